@@ -1,0 +1,111 @@
+"""Cells to feature values, and which columns should not become features at all."""
+
+import re
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.files.cells import MAX_KEY_BYTES
+from pipeline.files.names import plain, words
+from pipeline.files.numbers import parse_numbers
+from pipeline.files.options import DecimalMark
+
+_MISSING = {"", "?", "-", "null", "n/a", "#n/a", "nan", "\\n", "(no genres listed)"}
+_LIST_NAMES = re.compile(r"(genre|tag|keyword|categor|label|topic|theme|cuisine)")
+_LINK = re.compile(r"(https?://|www\.)|\S+@\S+\.\w+$|\S+\.(jpe?g|png|gif|webp|html?)$", re.IGNORECASE)
+_CURRENCY = r"^[$€£¥] ?|\s?[$€£¥]$"
+
+# Matched against the last word of a column's name, or the whole name.
+_NOT_FEATURES = {
+    "identifies the item": "url uri link href image images img picture photo thumbnail poster slug handle "
+    "sku ean upc gtin isbn isbn13 asin mpn barcode uuid guid address email phone fax latitude longitude",
+    "free text": "description desc summary synopsis overview plot body html notes comment comments",
+    "bookkeeping": "timestamp created updated modified createdat updatedat userid stock inventory",
+    "private, and features are shown in reasons": "cost costs costprice costperitem margin profit "
+    "wholesale wholesaleprice purchaseprice supplier",
+}
+# As numbers these sum up the ratings themselves, held-out ones too. As words (a rating of PG) they describe.
+_OUTCOMES = "rating ratings score stars votes voteaverage votecount ratingcount ratingscount reviews "
+_OUTCOMES += "reviewcount members popularity views likes sales sold rank"
+_ENOUGH_TO_JUDGE = 50
+
+
+def feature_name(column: str) -> str:
+    return "_".join(unicodedata.normalize("NFC", column).replace("\0", "").lower().split())
+
+
+class Feature:
+    """The distinct cells of one feature, and the values that each of them holds."""
+
+    def __init__(self, name: str, cells: list[str], counts: list[int]) -> None:
+        self.name = name
+        self._cells = [unicodedata.normalize("NFC", cell.replace("\0", "")) for cell in cells]
+        self._filled = [cell for cell in self._cells if cell.lower() not in _MISSING]
+        self._filled_rows = sum(
+            n for cell, n in zip(cells, counts, strict=True) if cell.lower() not in _MISSING
+        )
+        digits = [cell for cell in self._filled if cell != "NA"]
+        # Codes with leading zeros, and those too long for a float, stay as they are.
+        self._is_numeric = bool(digits) and all(
+            re.fullmatch(r"[-+−]?(?!0\d)\d[\d.,' \xa0\u202f]{0,14}|-?\d+\.\d+", re.sub(_CURRENCY, "", cell))
+            for cell in digits
+        )
+
+    def objection(self) -> str | None:
+        """Why this should not be a feature, if it should not."""
+        endings = {plain(self.name), *words(self.name)[-1:]}
+        for reason, names in _NOT_FEATURES.items():
+            if endings.intersection(names.split()):
+                return reason
+        if not self._filled:
+            return None  # so that loading it clears the stored values
+        if self._is_numeric and endings.intersection(_OUTCOMES.split()):
+            return "sums up ratings or sales, which would leak into evaluation"
+        if sum(bool(_LINK.match(cell)) for cell in self._filled) > len(self._filled) / 2:
+            return "identifies the item"
+        values = [value for cell in self._split() for value in cell]
+        if sum(len(value.split()) for value in values) > 8 * len(values):
+            return "free text"
+        is_measure = self._is_numeric and not endings & {"id", "code", "no", "number", "index"}
+        is_unshared = len(set(values)) == len(values) and len(self._filled) > 0.95 * self._filled_rows
+        if is_unshared and not is_measure and self._filled_rows >= _ENOUGH_TO_JUDGE:
+            return "identifies the item"
+        return None
+
+    def values(self, decimal: DecimalMark | None) -> list[list[str]]:
+        """For each cell, its values. Numbers get one spelling, so `12,50 €` equals `12.5`."""
+        if self._is_numeric:
+            bare = pc.replace_substring_regex(pa.array(self._cells), _CURRENCY, "")
+            numbers = parse_numbers(bare, self.name, decimal).to_pylist()
+            if len(numbers) - numbers.count(None) == len(self._filled) - self._filled.count("NA"):
+                return [[] if number is None else [f"{number:.15g}"] for number in numbers]
+        return self._split()
+
+    def _split(self) -> list[list[str]]:
+        separator = self._separator()
+        return [_parts(cell, separator) for cell in self._cells]
+
+    def _separator(self) -> str:
+        """`|` always makes a list. A comma may be prose, unless splitting at it finds shared values."""
+        for mark in "|;,":
+            if not any(mark in cell for cell in self._filled):
+                continue
+            parts = [part for cell in self._filled for part in _parts(cell, mark)]
+            if mark != "," or _LIST_NAMES.search(plain(self.name)) or len(set(parts)) <= 0.75 * len(parts):
+                return mark
+        return "|"
+
+
+def _parts(cell: str, separator: str) -> list[str]:
+    if cell.lower() in _MISSING:
+        return []
+    if re.fullmatch(r"""\[(["'].*["'])?\]""", cell):  # a list as Python or JSON prints it
+        parts = [single or double for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", cell)]
+    else:
+        parts = cell.split(separator)
+    return list(dict.fromkeys(part.strip() for part in parts if part.strip().lower() not in _MISSING))
+
+
+def is_too_long(values: list[str]) -> bool:
+    return any(len(value.encode()) > MAX_KEY_BYTES for value in values)

@@ -1,0 +1,119 @@
+"""Files of users and items: ratings, purchases, play counts and exclusions."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.files.cells import Column
+from pipeline.files.contents import Contents
+from pipeline.files.names import SYNONYMS, words
+from pipeline.files.numbers import YES_OR_NO, parse_numbers
+from pipeline.files.options import Progress, ReadOptions, silent
+from pipeline.files.roles import Roles, is_about_orders
+from pipeline.files.sheet import Sheet, open_sheet
+from pipeline.files.times import TIME, parse_times
+
+MAX_RATING = 1e12
+_PAIR = ("user", "item")
+
+
+def read_ratings(path: Path, options: ReadOptions, progress: Progress = silent) -> Contents:
+    """One row for each user and item, in the order of the table's key."""
+    return _read(path, options, progress, _rating_roles)
+
+
+def read_exclusions(path: Path, options: ReadOptions, progress: Progress = silent) -> Contents:
+    contents = _read(path, options, progress, _pair_roles)
+    contents.tables = {"exclusions": contents.tables["ratings"].select(["user_id", "item_id"])}
+    return contents
+
+
+def _pair_roles(sheet: Sheet, options: ReadOptions, *others: str) -> Roles:
+    roles = Roles(sheet, [*_PAIR, *others], options.columns)
+    if sheet.has_header:
+        roles.by_name(SYNONYMS, required=_PAIR)
+    else:
+        roles.by_position(_PAIR)
+    roles.require(_PAIR)
+    return roles
+
+
+def _rating_roles(sheet: Sheet, options: ReadOptions) -> Roles:
+    roles = _pair_roles(sheet, options, "rating", "time", "quantity")
+    roles.take("time", roles.holding_times(roles.unknown()), optional=True)
+    if not sheet.has_header:
+        if len(sheet.names) <= 4:
+            roles.by_position(["rating", "time"])
+        roles.take("rating", roles.holding_numbers(roles.free), optional=True)
+    elif not any(map(is_about_orders, sheet.names)):
+        measures = [
+            name for name in roles.unknown() if "id" not in words(name) and not name.startswith("column ")
+        ]
+        roles.take("rating", roles.holding_numbers(measures), optional=True)
+    return roles
+
+
+def _read(
+    path: Path, options: ReadOptions, progress: Progress, assign: Callable[[Sheet, ReadOptions], Roles]
+) -> Contents:
+    with open_sheet(path, options) as sheet:
+        roles = assign(sheet, options)
+        by_name, bad = sheet.read(roles.columns.values(), progress)
+    columns = {role: by_name[name] for role, name in roles.columns.items()}
+    del by_name  # so that each column's text is freed as soon as it is typed
+
+    progress("Checking the rows")
+    size = len(bad.lines)
+    users, user_codes = columns.pop("user").ids()
+    items, item_codes = columns.pop("item").ids()
+    ratings, times, returned = pa.nulls(size, pa.float64()), pa.nulls(size, TIME), np.zeros(size, bool)
+    if "rating" in columns:
+        ratings = _numbers(columns.pop("rating"), options)
+    if "time" in columns:
+        times = parse_times(columns.pop("time"), options.date_order)
+    if "quantity" in columns and "rating" not in roles.columns:
+        returned = np.asarray(_numbers(columns.pop("quantity"), options).fill_null(1)) <= 0
+    good = bad.settle(options.skip_bad_rows)
+
+    rows = np.flatnonzero(good & ~returned)
+    kept = _standing_rows(rows, user_codes.astype(np.int64) * len(items) + item_codes, ratings, times)
+    table = pa.table(
+        {
+            "user_id": pa.DictionaryArray.from_arrays(user_codes[kept], users),
+            "item_id": pa.DictionaryArray.from_arrays(item_codes[kept], items),
+            "rating": ratings.take(kept),
+            "rated_at": times.take(kept),
+        }
+    )
+    return Contents(
+        {"ratings": table},
+        sheet.layout,
+        roles.columns,
+        bad,
+        duplicates=len(rows) - len(kept),
+        returns=int((good & returned).sum()),
+        unused=dict.fromkeys(roles.free, ""),
+    )
+
+
+def _numbers(column: Column, options: ReadOptions) -> pa.Array:
+    spellings, codes = column.distinct()
+    numbers = parse_numbers(spellings, column.name, options.decimal, YES_OR_NO).take(codes)
+    column.reject_unread(numbers, "is not a number")
+    column.reject(pc.greater(pc.abs(numbers), MAX_RATING).fill_null(False), "is beyond ±1e12")
+    return numbers
+
+
+def _standing_rows(rows: np.ndarray, pairs: np.ndarray, ratings: pa.Array, times: pa.Array) -> np.ndarray:
+    """For each pair in order, its best row: a rating beats none, then the later, then the higher."""
+    rows = rows[np.argsort(pairs[rows])]
+    is_last = np.diff(pairs[rows], append=-1) != 0
+    repeated = ~is_last | ~np.roll(is_last, 1)
+    rivals = rows[repeated]
+    rating = np.asarray(ratings.take(rivals).fill_null(-np.inf))
+    time = np.asarray(times.take(rivals).cast(pa.int64()).fill_null(np.iinfo(np.int64).min))
+    rows[repeated] = rivals[np.lexsort((rating, time, np.isfinite(rating), pairs[rivals]))]
+    return np.asarray(rows[is_last])
