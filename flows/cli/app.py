@@ -1,0 +1,29 @@
+"""The list of commands, and the one place where errors become messages."""
+
+import sys
+
+import typer
+
+from flows.cli import init
+from flows.cli.terminal import remark
+from pipeline.errors import NightrecError
+
+app = typer.Typer(
+    help="Nightly top-K recommendation tables from the ratings in your SQLite or Postgres database.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks can show local variables, and with them passwords.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+
+app.command()(init.init)
+
+
+def main() -> None:
+    try:
+        app()
+    except NightrecError as error:
+        remark(f"Error: {error}", "red")
+        sys.exit(1)

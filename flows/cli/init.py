@@ -1,0 +1,29 @@
+"""`nightrec init`."""
+
+from pathlib import Path
+
+from flows.cli.terminal import ConfigOption, say
+
+TEMPLATE = Path(__file__).with_name("template.toml")
+
+
+def init(config: ConfigOption = None) -> None:
+    """Create or upgrade the tables, and write a commented nightrec.toml if there is none."""
+    from pipeline.db.database import Database
+    from pipeline.db.migrate import upgrade
+    from pipeline.errors import NightrecError
+    from pipeline.settings import FILE_NAME, load_settings
+
+    file = config or Path(FILE_NAME)
+    if not file.exists():
+        try:
+            # Only its owner may read it: it is where a database password will go.
+            file.touch(mode=0o600)
+            file.write_bytes(TEMPLATE.read_bytes())
+        except OSError as error:
+            raise NightrecError(f"Cannot write {file}: {error.strerror}. Check its folder.") from None
+        say(f"Wrote {file}.")
+    database = Database.of(load_settings(file))
+    upgrade(database)
+    say(f"The tables in {database} are up to date.")
+    say("Next: `nightrec load ratings FILE` or a query under [sources], then `nightrec run`.")

@@ -1,0 +1,26 @@
+"""Alembic's entry point: it works on the settings' database, under the lock and in one transaction."""
+
+import re
+from typing import Any
+
+from alembic import context
+from sqlalchemy import inspect
+from sqlalchemy.schema import CreateSchema
+
+from pipeline.db.database import Database
+from pipeline.db.lock import exclusive
+from pipeline.db.schema import PREFIX, VERSION_TABLE, metadata
+from pipeline.settings import load_settings
+
+
+def is_ours(name: str | None, kind: str, _parents: Any) -> bool:
+    """Leave out the application's tables, and the partitions that come and go with runs."""
+    return kind != "table" or bool(re.fullmatch(rf"{PREFIX}\D+", name or ""))
+
+
+database = context.config.attributes.get("database") or Database.of(load_settings())
+with exclusive(database) as lock, lock.writing() as connection:
+    if database.schema and not inspect(connection).has_schema(database.schema):
+        connection.execute(CreateSchema(database.schema))
+    context.configure(connection, target_metadata=metadata, version_table=VERSION_TABLE, include_name=is_ours)
+    context.run_migrations()

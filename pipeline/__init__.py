@@ -1,0 +1,1 @@
+"""Everything that does work, from the database to the lists and back."""

@@ -1,0 +1,54 @@
+"""Arrow rows into a table, by each database's quickest safe way."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from sqlalchemy import Connection, Table
+
+from pipeline.db.database import quote_name
+
+_BATCH_ROWS = 100_000
+_ROWS_PER_STATEMENT = 100
+
+
+def insert(connection: Connection, table: Table, rows: pa.Table, on_conflict: str = "") -> None:
+    """Append `rows`, whose columns are named after the table's, inside the connection's transaction.
+
+    `on_conflict` is a clause for SQLite; Postgres's COPY has none.
+    """
+    target = f"{quote_name(table.name)} ({', '.join(map(quote_name, rows.column_names))})"
+    driver: Any = connection.connection.driver_connection
+    if connection.dialect.name == "sqlite":
+        for batch in rows.to_batches(_BATCH_ROWS):
+            _insert_values(driver, target, batch, on_conflict)
+    else:
+        with driver.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')") as copy:
+            for batch in rows.to_batches(_BATCH_ROWS // 10):
+                text = io.BytesIO()
+                pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
+                copy.write(text.getbuffer())
+
+
+def _insert_values(driver: Any, target: str, batch: pa.RecordBatch, on_conflict: str) -> None:
+    # Python's own sqlite3 does every write: a second copy of SQLite in this process would drop its locks.
+    cells = np.empty(batch.shape, dtype=object)
+    for position, column in enumerate(batch.columns):
+        cells[:, position] = _python_values(column)
+    whole = len(cells) - len(cells) % _ROWS_PER_STATEMENT
+    # Many rows a statement halve the cost of a row.
+    for part, per_statement in ((cells[:whole], _ROWS_PER_STATEMENT), (cells[whole:], 1)):
+        values = ", ".join([f"({', '.join('?' * batch.num_columns)})"] * per_statement)
+        parameters = part.reshape(-1, per_statement * batch.num_columns).tolist()
+        driver.executemany(f"INSERT INTO {target} VALUES {values} {on_conflict}", parameters)
+
+
+def _python_values(column: pa.Array) -> Any:
+    if pa.types.is_timestamp(column.type):
+        # The spelling that SQLAlchemy reads, in UTC.
+        column = pc.cast(column.cast(pa.timestamp("us"), safe=False), pa.string())
+    # A missing number comes out as NaN, which SQLite stores as NULL.
+    return column.to_numpy(zero_copy_only=False)

@@ -1,0 +1,83 @@
+"""One run, rollback or migration at a time, by a lock that dies with its process."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import filelock
+from sqlalchemy import Connection, func, select, text
+
+from pipeline.db.database import Database
+from pipeline.db.schema import PREFIX
+from pipeline.errors import AlreadyRunningError, NightrecError, PassingDatabaseError
+
+# The server must notice a machine that lost power, and must not end a connection that idles on purpose.
+_LOCK_SESSION = text(
+    "SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES ('tcp_keepalives_idle', '60'), "
+    "('tcp_keepalives_interval', '10'), ('idle_session_timeout', '0')) AS s (name, wanted) USING (name)"
+)
+
+
+class Lock:
+    """Proof that this process alone may change the results."""
+
+    def __init__(self, database: Database, connection: Connection) -> None:
+        self.database = database
+        self._connection = connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction on the connection that holds the lock, so it cannot commit once that is lost."""
+        try:
+            with self.database.explaining_failures():
+                if not self._connection.invalidated:
+                    with self.database.begin(self._connection):
+                        yield self._connection
+                    return
+        except PassingDatabaseError:
+            if not self._connection.invalidated:
+                raise
+        raise NightrecError(
+            f"The connection to {self.database} broke, and the lock went with it. "
+            "The published lists are whole; run again."
+        )
+
+
+@contextmanager
+def exclusive(database: Database) -> Iterator[Lock]:
+    busy = AlreadyRunningError(
+        f"Another nightrec run, rollback or upgrade is under way on {database}. Try again when it ends."
+    )
+    database.create_file()
+    with ExitStack() as held:
+        with database.explaining_failures():
+            connection = held.enter_context(database.connect())
+            if database.is_sqlite:
+                try:
+                    held.enter_context(
+                        filelock.FileLock(f"{database.path.resolve()}-nightrec.lock", timeout=0)
+                    )
+                except filelock.Timeout:
+                    raise busy from None
+                except OSError as error:
+                    raise NightrecError(
+                        f"Cannot lock {database}: {error.strerror}. Make its folder writable."
+                    ) from None
+            else:
+                with database.begin(connection):
+                    connection.execute(_LOCK_SESSION)
+                    schema = database.schema or connection.scalar(select(func.current_schema()))
+                    key = zlib.crc32(f"{schema}.{PREFIX}".encode())
+                    if not connection.scalar(select(func.pg_try_advisory_lock(key))):
+                        raise busy
+                held.callback(_unlock, database, connection)
+        yield Lock(database, connection)
+
+
+def _unlock(database: Database, connection: Connection) -> None:
+    """Closing would free the lock too, but only after a moment in which the next command could fail."""
+    try:
+        with database.explaining_failures():
+            connection.execute(select(func.pg_advisory_unlock_all()))
+    except PassingDatabaseError:
+        return  # the lock went with the connection

@@ -1,0 +1,141 @@
+"""The tables. `migrations/` creates them, and a test keeps the two in step."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    TableClause,
+    Text,
+    column,
+    table,
+    text,
+    true,
+)
+
+PREFIX = "nightrec_"
+VERSION_TABLE = f"{PREFIX}alembic_version"
+
+metadata = MetaData()
+
+
+def _table(name: str, *columns: Column[Any] | Index, **options: str) -> Table:
+    return Table(PREFIX + name, metadata, *columns, sqlite_with_rowid=False, **options)  # type: ignore[arg-type]
+
+
+def _key(name: str, kind: type[Text | Integer] = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: type[Text | Integer | Double[float]]) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+# Inputs
+
+ratings = _table(
+    "ratings",
+    _key("user_id"),
+    _key("item_id"),
+    Column("rating", Double),
+    Column("rated_at", DateTime(timezone=True)),
+)
+items = _table(
+    "items",
+    _key("item_id"),
+    Column("title", Text),
+    Column("available", Boolean, nullable=False, server_default=true()),
+)
+item_features = _table("item_features", _key("item_id"), _key("feature"), _key("value"))
+exclusions = _table("exclusions", _key("user_id"), _key("item_id"))
+
+# History
+
+_IS_PUBLISHED = text("state = 'published'")
+
+runs = _table(
+    "runs",
+    _key("run_id", Integer),
+    _required("state", Text),
+    Column("started_at", DateTime(timezone=True), nullable=False),
+    Column("finished_at", DateTime(timezone=True)),
+    Column("error", Text),
+    Column("prefect_run_id", Text),
+    Column("counts", JSON),
+    Column("timings", JSON),
+    Column("notes", JSON),
+    Column("settings", JSON),
+    # The one published row is the pointer that the output views follow.
+    Index(
+        f"{PREFIX}runs_published",
+        "state",
+        unique=True,
+        sqlite_where=_IS_PUBLISHED,
+        postgresql_where=_IS_PUBLISHED,
+    ),
+)
+metrics = _table(
+    "metrics", _key("run_id", Integer), _key("model"), _key("metric"), _required("value", Double)
+)
+
+
+# Outputs
+
+
+class Output:
+    """A result: the table that holds every kept run's rows, and the view on the published run."""
+
+    def __init__(self, name: str, *columns: Column[Any]) -> None:
+        self.name = name
+        self.view: TableClause = table(PREFIX + name, *(column(c.name, c.type) for c in columns))
+        # On Postgres each run has its own partition, which is dropped whole and so leaves no bloat.
+        self.rows = _table(
+            f"run_{name}", _key("run_id", Integer), *columns, postgresql_partition_by="LIST (run_id)"
+        )
+
+
+def _similar(kind: str) -> Output:
+    return Output(
+        f"similar_{kind}s",
+        _key(f"{kind}_id"),
+        _key("measure"),
+        _key("rank", Integer),
+        _required(f"other_{kind}_id", Text),
+        _required("score", Double),
+        _required("similarity", Double),
+        _required("overlap", Integer),
+    )
+
+
+recommendations = Output(
+    "recommendations",
+    _key("user_id"),
+    _key("rank", Integer),
+    _required("item_id", Text),
+    _required("score", Double),
+    _required("model", Text),
+    _required("reason", Text),
+    Column("because_item_id", Text),
+)
+model_recommendations = Output(
+    "model_recommendations",
+    _key("user_id"),
+    _key("model"),
+    _key("rank", Integer),
+    _required("item_id", Text),
+    _required("score", Double),
+)
+similar_items = _similar("item")
+similar_users = _similar("user")
+popular_items = Output(
+    "popular_items", _key("rank", Integer), _required("item_id", Text), _required("score", Double)
+)
+
+OUTPUTS = (recommendations, model_recommendations, similar_items, similar_users, popular_items)

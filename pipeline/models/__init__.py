@@ -1,0 +1,1 @@
+"""The ways to score items for a user, one file each."""

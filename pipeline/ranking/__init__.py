@@ -1,0 +1,1 @@
+"""From scores to lists: top K, rules, the blend and reasons."""

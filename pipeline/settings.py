@@ -1,0 +1,208 @@
+"""The settings: `nightrec.toml`, overridden by `NIGHTREC_SECTION__KEY` variables."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from pipeline.errors import NightrecError
+from pipeline.similarity.measures import MEASURES
+
+FILE_NAME = "nightrec.toml"
+ENV_PREFIX = "NIGHTREC_"
+
+
+def _known_measure(name: str) -> str:
+    if name not in MEASURES:
+        raise ValueError(f"{name!r} is not a measure; choose from {', '.join(MEASURES)}")
+    return name
+
+
+MeasureName = Annotated[str, AfterValidator(_known_measure)]
+NonNegative = Annotated[FiniteFloat, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Sources(Section):
+    url: SecretStr | None = None
+    ratings: str | None = None
+    items: str | None = None
+    item_features: str | None = None
+    exclusions: str | None = None
+
+
+class Ratings(Section):
+    liked_from: FiniteFloat | Literal["auto"] = "auto"
+
+
+class Similarity(Section):
+    measures: tuple[MeasureName, ...] = ("euclidean", "pearson", "jaccard")
+    between: tuple[Literal["items", "users"], ...] = ("items", "users")
+    neighbors: PositiveInt | Literal["all"] = 20
+    min_overlap: PositiveInt = 1
+    shrinkage: NonNegative = 25.0
+
+
+class Knn(Section):
+    measure: MeasureName = "jaccard"
+    neighbors: PositiveInt = 50
+
+
+class NaiveBayes(Section):
+    alpha: NonNegative = 1.0
+    threshold: Share = 0.5
+
+
+class Recommendations(Section):
+    top_k: Annotated[int, Field(ge=1, le=1000)] = 10
+    model: str = "item_knn"
+    also_store: tuple[str, ...] = ("naive_bayes", "item_knn", "user_knn")
+    max_per_feature: dict[str, PositiveInt] = {}
+    allow_repeats: bool = False
+
+
+class Evaluation(Section):
+    enabled: bool = True
+
+
+class Runs(Section):
+    keep: PositiveInt = 2
+    max_shrink: Share = 0.3
+
+
+class Schedule(Section):
+    cron: str = "0 2 * * *"
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    notify_block: str | None = None
+
+
+class Compute(Section):
+    threads: PositiveInt | None = None
+    memory_limit: ByteSize | None = None
+    dask_address: str | None = None
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_nested_delimiter="__", extra="forbid")
+
+    database_url: SecretStr = SecretStr("sqlite:///nightrec.db")
+    database_schema: str | None = None
+    sources: Sources = Sources()
+    ratings: Ratings = Ratings()
+    similarity: Similarity = Similarity()
+    item_knn: Knn = Knn()
+    user_knn: Knn = Knn()
+    naive_bayes: NaiveBayes = NaiveBayes()
+    recommendations: Recommendations = Recommendations()
+    evaluation: Evaluation = Evaluation()
+    runs: Runs = Runs()
+    schedule: Schedule = Schedule()
+    compute: Compute = Compute()
+
+    _file: Path = Path(FILE_NAME)
+
+    @property
+    def file(self) -> Path:
+        """Where the settings file is, or would be."""
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start from."""
+        return self._file.parent
+
+    @property
+    def state_folder(self) -> Path:
+        return self.folder / ".nightrec"
+
+    def without_secrets(self) -> dict[str, Any]:
+        # A query may hold a password of its own (dblink), so only the fact that it is set is kept.
+        sources = {name: "set" for name, value in self.sources if value is not None}
+        return self.model_dump(mode="json", exclude={"database_url"}) | {"sources": sources}
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(config: Path | None = None) -> Settings:
+    """Read `config`, or the working folder's settings file if there is one."""
+    file = (config or Path(FILE_NAME)).absolute()
+    try:
+        written = tomllib.loads(file.read_text("utf-8-sig")) if config or file.exists() else {}
+    except OSError as error:
+        raise NightrecError(f"Cannot read {file}: {error.strerror}. Check --config.") from None
+    except ValueError as error:
+        raise NightrecError(f"{file} is not valid TOML: {error}. Correct it and try again.") from None
+    try:
+        settings = Settings(**written, **_mistyped_variables())
+    except ValidationError as error:
+        # A value that fits no branch of a union is reported once per branch; the first is enough.
+        problems = {problem["loc"][:2]: _describe(problem) for problem in reversed(error.errors())}
+        raise NightrecError(
+            f"{' '.join(reversed(problems.values()))} Correct it in {file.name} or in the "
+            f"{ENV_PREFIX} variable that sets it."
+        ) from None
+    except SettingsError as error:
+        raise NightrecError(f'{error}. In a variable, write a list or table as JSON: ["items"].') from None
+    settings._file = file
+    return settings
+
+
+def setting_names() -> list[str]:
+    """Every setting, as `section.key`."""
+    return [
+        dotted
+        for name, value in Settings.model_construct()
+        for dotted in ([f"{name}.{key}" for key, _ in value] if isinstance(value, Section) else [name])
+    ]
+
+
+def _mistyped_variables() -> dict[str, Any]:
+    """Variables that were meant as settings but name none, which pydantic-settings would pass over."""
+    known = Settings.model_fields
+    keys = [name.removeprefix(ENV_PREFIX).lower() for name in os.environ if name.startswith(ENV_PREFIX)]
+    return {
+        key.replace("__", "."): None
+        for key in keys
+        if key.split("__")[0] not in known
+        and ("__" in key or difflib.get_close_matches(key.replace("_", "."), setting_names(), cutoff=0.8))
+    }
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    # The value itself is left out: it may be a password under a mistyped key.
+    section, *inner = problem["loc"]
+    name = f"{section}.{inner[0]}" if inner else section
+    if problem["type"] != "extra_forbidden":
+        return f"Setting {name}: {problem['msg'].removeprefix('Value error, ')}."
+    same_key = [known for known in setting_names() if known.endswith(f".{name.split('.')[-1]}")]
+    close = same_key or difflib.get_close_matches(name, [*setting_names(), *Settings.model_fields], n=1)
+    return f"Unknown setting {name}" + (f" (did you mean {close[0]}?)." if close else ".")

@@ -1,0 +1,1 @@
+"""One exact all-pairs engine, and the measures that it computes."""

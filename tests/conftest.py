@@ -1,0 +1,66 @@
+import os
+import uuid
+
+import psycopg
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+from pydantic import SecretStr
+from sqlalchemy import make_url
+
+from pipeline.db.database import Database, parse_url
+from pipeline.db.migrate import upgrade
+from tests.postgres import PostgresServer, find_binaries
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+# The developer's own settings must never point a test at a real database.
+for name in [name for name in os.environ if name.startswith("NIGHTREC_")]:
+    del os.environ[name]
+
+
+def skip_or_fail(reason):
+    """A missing part is a skip on a laptop and a failure in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def postgres_server_url():
+    if url := os.environ.get("TEST_POSTGRES_URL"):
+        yield url
+    elif find_binaries():
+        with PostgresServer() as server:
+            yield server.url
+    else:
+        skip_or_fail("Postgres skipped: install it, or set TEST_POSTGRES_URL to a superuser's URL")
+
+
+@pytest.fixture
+def postgres_url(postgres_server_url):
+    """An empty database."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres_server_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        yield make_url(postgres_server_url).set(database=name).render_as_string(hide_password=False)
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'nightrec.db'}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    """The database at `database_url`, with its tables made."""
+    database = Database(parse_url(SecretStr(database_url), tmp_path))
+    upgrade(database)
+    return database
