@@ -1,0 +1,68 @@
+"""The schedule: a cron deployment, and a Prefect runner that gives each night a process of its own."""
+
+import asyncio
+import hashlib
+import re
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from prefect.runner import Runner
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from flows.nightly import nightly
+from flows.server.launcher import Server
+from pipeline.db.database import Database
+from pipeline.settings import Settings
+
+SECONDS_BETWEEN_CHECKS = 10
+
+
+def deploy(settings: Settings) -> Runner:
+    # Left unpaused at shutdown, so that a night missed during downtime is waiting afterwards.
+    runner = Runner(name="nightrec", limit=1, pause_on_shutdown=False)
+    # Unlike `add_deployment`, this hands the flow itself to the night's process. That process then never
+    # searches the working folder, where the user may have packages called `flows` and `pipeline` too.
+    runner.add_flow(
+        nightly,
+        name=deployment_name(Database.of(settings)),
+        schedule=Cron(settings.schedule.cron, timezone=settings.schedule.timezone.key),
+        parameters={"config": str(settings.file) if settings.file.exists() else None},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    return runner
+
+
+def deployment_name(database: Database) -> str:
+    """One per database, so that projects which share a Prefect server do not take each other's runs."""
+    label = re.sub(r"\W+", "-", Path(str(database.url.database)).stem)
+    return f"{label}-{hashlib.sha256(f'{database} {database.schema}'.encode()).hexdigest()[:6]}"
+
+
+def run_schedule(runner: Runner, server: Server) -> None:
+    async def run() -> None:
+        running = asyncio.create_task(runner.start())
+        # The runner outlasts an outage of the user's server. Ours comes back only if `serve` is restarted.
+        while not (await asyncio.wait([running], timeout=SECONDS_BETWEEN_CHECKS))[0]:
+            if server.home:
+                await asyncio.to_thread(server.check)
+        await running
+
+    asyncio.run(run())
+
+
+def show_ui(server: Server) -> None:
+    while True:
+        time.sleep(SECONDS_BETWEEN_CHECKS)
+        server.check()
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Ctrl-C and SIGTERM are both the ordinary way to stop."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
