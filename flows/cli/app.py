@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flows.cli import init
+from flows.cli import init, load
 from flows.cli.terminal import remark
 from pipeline.errors import NightrecError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.callback()(lambda: None)
 
 app.command()(init.init)
+app.command()(load.load)
 
 
 def main() -> None:
