@@ -99,8 +99,8 @@ def _summarise(file: Path, contents: "Contents", sizes: dict[str, int]) -> None:
     for reason in dict.fromkeys(contents.unused.values()):
         names = ", ".join(name for name, why in contents.unused.items() if why == reason)
         say(f"  {'not used':<10} {names}" + (f" ({reason})" if reason else ""))
-    if "ratings" in sizes and "rating" not in contents.columns:
-        say("With no rating column, each row counts as a purchase.")
+    if "ratings" in sizes and (unrated := contents.tables["ratings"]["rating"].null_count):
+        say(f"Rows with no rating, which count as purchases: {unrated:,}")
     if contents.duplicates:
         say(f"Duplicates: {contents.duplicates:,}; one row stands for each.")
     if contents.returns:

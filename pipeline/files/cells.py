@@ -61,7 +61,10 @@ class Column:
     bad: BadRows
 
     def reject(self, where: pa.Array | NDArray[np.bool_], problem: str) -> None:
-        rows = np.flatnonzero(np.asarray(where) & self.bad.is_good)
+        self.reject_rows(np.flatnonzero(np.asarray(where)), problem)
+
+    def reject_rows(self, rows: NDArray[np.int64], problem: str) -> None:
+        rows = rows[self.bad.is_good[rows]]
         self.bad.is_good[rows] = False
         problem = f"column {self.name!r} {problem}"
         self.bad.add(len(rows), ((self.bad.lines[r], problem, self.text[r].as_py()) for r in rows))
@@ -79,6 +82,7 @@ class Column:
         for wrong, problem in (
             (pc.equal(ids, ""), "is empty"),
             (pc.match_substring_regex(ids, _LOST_ID), "lost its id in the export"),
+            (pc.match_substring_regex(ids, r'^"[^"]*$'), "opens a quote that is never closed"),
             (pc.match_substring_regex(ids, r"[\x00\n]"), "holds a line break or a NUL"),
             (pc.greater(pc.binary_length(ids), MAX_KEY_BYTES), f"is over {MAX_KEY_BYTES} bytes"),
         ):

@@ -1,26 +1,30 @@
 """Cells to feature values, and which columns should not become features at all."""
 
+import html
 import re
 import unicodedata
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.files.cells import MAX_KEY_BYTES
-from pipeline.files.names import plain, words
+from pipeline.files.names import is_row_number, plain, words
 from pipeline.files.numbers import parse_numbers
 from pipeline.files.options import DecimalMark
 
 _MISSING = {"", "?", "-", "null", "n/a", "#n/a", "nan", "\\n", "(no genres listed)"}
 _LIST_NAMES = re.compile(r"(genre|tag|keyword|categor|label|topic|theme|cuisine)")
 _LINK = re.compile(r"(https?://|www\.)|\S+@\S+\.\w+$|\S+\.(jpe?g|png|gif|webp|html?)$", re.IGNORECASE)
-_CURRENCY = r"^[$€£¥] ?|\s?[$€£¥]$"
+_CURRENCY = r"^[$€£¥] ?| ?[$€£¥]$"
+# Codes with leading zeros, those like 1E5 and those too long for a float stay as they are.
+_NUMERAL = re.compile(r"([$€£¥] ?)?[-+−]?(?!0\d)(\d[\d.,' ]{0,14}|\d+\.\d+([eE][-+]?\d+)?)( ?[$€£¥])?")
 
 # Matched against the last word of a column's name, or the whole name.
 _NOT_FEATURES = {
-    "identifies the item": "url uri link href image images img picture photo thumbnail poster slug handle "
+    "identifies the item": "url uri link href image images img picture photo thumbnail poster slug "
     "sku ean upc gtin isbn isbn13 asin mpn barcode uuid guid address email phone fax latitude longitude",
-    "free text": "description desc summary synopsis overview plot body html notes comment comments",
+    "free text": "description desc summary synopsis overview plot html comment comments",
     "bookkeeping": "timestamp created updated modified createdat updatedat userid stock inventory",
     "private, and features are shown in reasons": "cost costs costprice costperitem margin profit "
     "wholesale wholesaleprice purchaseprice supplier",
@@ -38,19 +42,14 @@ def feature_name(column: str) -> str:
 class Feature:
     """The distinct cells of one feature, and the values that each of them holds."""
 
-    def __init__(self, name: str, cells: list[str], counts: list[int]) -> None:
+    def __init__(self, name: str, cells: list[str], counts: list[int], list_marks: str) -> None:
         self.name = name
-        self._cells = [unicodedata.normalize("NFC", cell.replace("\0", "")) for cell in cells]
-        self._filled = [cell for cell in self._cells if cell.lower() not in _MISSING]
-        self._filled_rows = sum(
-            n for cell, n in zip(cells, counts, strict=True) if cell.lower() not in _MISSING
-        )
-        digits = [cell for cell in self._filled if cell != "NA"]
-        # Codes with leading zeros, and those too long for a float, stay as they are.
-        self._is_numeric = bool(digits) and all(
-            re.fullmatch(r"[-+−]?(?!0\d)\d[\d.,' \xa0\u202f]{0,14}|-?\d+\.\d+", re.sub(_CURRENCY, "", cell))
-            for cell in digits
-        )
+        self._cells = [_tidy(cell) for cell in cells]
+        self._filled = [cell for cell in self._cells if cell]
+        self._filled_rows = sum(count for cell, count in zip(self._cells, counts, strict=True) if cell)
+        self._numerals = [cell for cell in self._filled if cell != "NA"]  # among words, NA is Namibia
+        self._is_numeric = bool(self._numerals) and all(map(_NUMERAL.fullmatch, self._numerals))
+        self._list_marks = list_marks
 
     def objection(self) -> str | None:
         """Why this should not be a feature, if it should not."""
@@ -58,13 +57,15 @@ class Feature:
         for reason, names in _NOT_FEATURES.items():
             if endings.intersection(names.split()):
                 return reason
+        if is_row_number(self.name):
+            return "bookkeeping"
         if not self._filled:
             return None  # so that loading it clears the stored values
         if self._is_numeric and endings.intersection(_OUTCOMES.split()):
             return "sums up ratings or sales, which would leak into evaluation"
         if sum(bool(_LINK.match(cell)) for cell in self._filled) > len(self._filled) / 2:
             return "identifies the item"
-        values = [value for cell in self._split() for value in cell]
+        values = [value for cell in self._lists for value in cell]
         if sum(len(value.split()) for value in values) > 8 * len(values):
             return "free text"
         is_measure = self._is_numeric and not endings & {"id", "code", "no", "number", "index"}
@@ -78,32 +79,37 @@ class Feature:
         if self._is_numeric:
             bare = pc.replace_substring_regex(pa.array(self._cells), _CURRENCY, "")
             numbers = parse_numbers(bare, self.name, decimal).to_pylist()
-            if len(numbers) - numbers.count(None) == len(self._filled) - self._filled.count("NA"):
+            if len(numbers) - numbers.count(None) == len(self._numerals):
                 return [[] if number is None else [f"{number:.15g}"] for number in numbers]
-        return self._split()
+        return self._lists
 
-    def _split(self) -> list[list[str]]:
-        separator = self._separator()
-        return [_parts(cell, separator) for cell in self._cells]
+    @cached_property
+    def _lists(self) -> list[list[str]]:
+        mark = next(filter(self._makes_lists, self._list_marks), "|")
+        return [_parts(cell, mark) for cell in self._cells]
 
-    def _separator(self) -> str:
-        """`|` always makes a list. A comma may be prose, unless splitting at it finds shared values."""
-        for mark in "|;,":
-            if not any(mark in cell for cell in self._filled):
-                continue
-            parts = [part for cell in self._filled for part in _parts(cell, mark)]
-            if mark != "," or _LIST_NAMES.search(plain(self.name)) or len(set(parts)) <= 0.75 * len(parts):
-                return mark
-        return "|"
+    def _makes_lists(self, mark: str) -> bool:
+        """A comma may be prose or a decimal mark, unless splitting at it finds shared values."""
+        if mark != ",":
+            return any(mark in cell for cell in self._filled)
+        if not any(re.search(r"\D,|,\D|,.*,", cell) for cell in self._filled):
+            return False
+        parts = [part for cell in self._filled for part in _parts(cell, mark)]
+        return bool(_LIST_NAMES.search(plain(self.name))) or len(set(parts)) <= 0.75 * len(parts)
 
 
-def _parts(cell: str, separator: str) -> list[str]:
-    if cell.lower() in _MISSING:
-        return []
+def _tidy(cell: str) -> str:
+    """One spelling for what looks the same, and an empty cell for what is missing."""
+    cell = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), cell)  # web shops export `&amp;`
+    cell = unicodedata.normalize("NFKC", cell).replace("\0", "").strip()
+    return "" if cell.lower() in _MISSING else cell
+
+
+def _parts(cell: str, mark: str) -> list[str]:
     if re.fullmatch(r"""\[(["'].*["'])?\]""", cell):  # a list as Python or JSON prints it
-        parts = [single or double for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", cell)]
+        parts = [quoted[1:-1] for quoted in re.findall("'[^']*'|\"[^\"]*\"", cell)]
     else:
-        parts = cell.split(separator)
+        parts = cell.split(mark)
     return list(dict.fromkeys(part.strip() for part in parts if part.strip().lower() not in _MISSING))
 
 

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, cast
@@ -61,7 +62,9 @@ def _read(stream: IO[bytes], options: ReadOptions) -> tuple[str, Iterator[Block]
     first = next(chunks, "")
     if "".join(first[:200].split()).startswith(('{"', '[{"')):
         return f"JSON, {encoding}", in_blocks(_json_rows(text, is_array=first.lstrip()[0] == "["))
-    separator = SEPARATORS.get(options.separator or "", options.separator) or find_separator(first)
+    separator = (SEPARATORS | {"\\t": "\t"}).get(
+        options.separator or "", options.separator
+    ) or find_separator(first)
     name = next((name for name, mark in SEPARATORS.items() if mark == separator), separator)
     return f"{name}-separated, {encoding}", read_delimited(chain([first], chunks), separator)
 
@@ -74,6 +77,8 @@ def _text(value: Any) -> str:
             return str(value).lower()
         case float() if value.is_integer() and abs(value) < 2**53:  # beyond that, digits are lost
             return str(int(value))
+        case datetime():
+            return str(value).removesuffix(" 00:00:00")  # a workbook's dates are all times
         case list():
             return "|".join(map(_text, value))
         case _:
@@ -97,7 +102,10 @@ def _column_text(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_timestamp(kind):
         column = column.cast(pa.timestamp(kind.unit))  # drops the zone, leaving UTC
-    if pa.types.is_nested(kind) or pa.types.is_float64(kind) or isinstance(kind, pa.BaseExtensionType):
+    if pa.types.is_float64(kind):  # Arrow would write a long id as 1.2e+13
+        encoded = column.dictionary_encode(null_encoding="encode")
+        return pa.array(map(_text, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return pa.array(map(_text, column.to_pylist()), pa.string())
     return pc.fill_null(column.cast(pa.string()), "")
 

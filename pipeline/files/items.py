@@ -1,6 +1,7 @@
 """Files about items: wide, with a column for each feature, or long, with a row for each value."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from pipeline.errors import NightrecError
 from pipeline.files.cells import MAX_KEY_BYTES, Column, distinct
 from pipeline.files.contents import Contents
 from pipeline.files.features import Feature, feature_name, is_too_long
-from pipeline.files.names import ITEM_FILE_SYNONYMS, UNAVAILABLE, plain
+from pipeline.files.names import ITEM_FILE_SYNONYMS, UNAVAILABLE, is_id, plain
 from pipeline.files.numbers import YES_OR_NO, parse_numbers
 from pipeline.files.options import Progress, ReadOptions, silent
 from pipeline.files.roles import Roles
@@ -22,6 +23,7 @@ _IN_STOCK = {
     **dict.fromkeys(("instock", "available", "active", "published", "preorder", "onbackorder"), 1.0),
     **dict.fromkeys((*UNAVAILABLE, "notavailable", "inactive", "draft"), 0.0),
 }
+_LONG = ("feature", "value")
 _FEATURES = pa.schema(dict.fromkeys(("item_id", "feature", "value"), pa.string()))
 
 # A feature's name, the column that holds its cells, and the rows of that column that are its own.
@@ -45,25 +47,45 @@ def read_features(path: Path, options: ReadOptions, progress: Progress = silent)
 
 
 def _item_roles(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Roles:
-    roles = Roles(sheet, ["item", "title", "available", "feature", "value"], options.columns)
-    if sheet.has_header:
-        roles.by_name(ITEM_FILE_SYNONYMS, required=["item"])
-        statuses = [name for name in roles.free if plain(name) == "status"]
-        if statuses and {plain(cell) for cell in sheet.samples[statuses[0]]} <= set(_IN_STOCK):
-            roles.take("available", statuses)
-        if "feature" in roles.columns and len(roles.free) == 1:
-            roles.take("value", roles.free)
-    elif for_catalogue:
-        roles.by_position(["item", "title"])
-    else:
-        roles.by_position(["item", "feature", "value"] if len(sheet.names) == 3 else ["item"])
-    if not {"feature", "value"} <= set(roles.columns):
-        if {"feature", "value"} & set(options.columns):
-            roles.require(["feature", "value"])
-        roles.columns.pop("feature", None)
-        roles.columns.pop("value", None)
+    roles = Roles(sheet, ["item", "title", "available", *_LONG], options.columns)
+    roles.by_name(ITEM_FILE_SYNONYMS)
+    first = sheet.names[0]
+    if first in roles.free and (is_id(first) or len(roles.free) == 1 or not sheet.has_header):
+        roles.take("item", [first])
     roles.require(["item"])
+    for name in roles.free:
+        if plain(name) == "status" and {*map(plain, sheet.samples[name])} <= {*_IN_STOCK}:
+            roles.take("available", [name])
+    if len(sheet.names) == 3 and "none" not in map(options.columns.get, _LONG):
+        _settle_three_columns(sheet, roles, for_catalogue)
+    if not sheet.has_header:
+        roles.by_position(["title"] if for_catalogue or len(sheet.names) == 3 else [])
+    if any(options.columns.get(role, "none") != "none" for role in _LONG):
+        roles.require(_LONG)
+    if not all(role in roles.columns for role in _LONG):
+        roles.columns = {role: name for role, name in roles.columns.items() if role not in _LONG}
     return roles
+
+
+def _settle_three_columns(sheet: Sheet, roles: Roles, for_catalogue: bool) -> None:
+    """Three columns may be a long file under other names. Then the ids and the names repeat."""
+    ids = sheet.samples[roles.columns["item"]]
+    names = sheet.samples[next(name for name in sheet.names if name != roles.columns["item"])]
+    repeats = max(len(set(ids)), len(set(names))) <= 0.75 * len(ids)
+    if not sheet.has_header:
+        could_be_titles = for_catalogue or len(set(names)) > 0.75 * len(names) >= 15
+        if repeats or not could_be_titles:
+            roles.by_position(_LONG)
+    elif "feature" in roles.columns:
+        roles.by_position(["value"])
+    elif repeats and "value" in roles.columns:
+        roles.columns.pop("title", None)  # item, name, value
+        roles.by_position(["feature"])
+    elif repeats and len(roles.free) == 2:
+        raise NightrecError(
+            "Items repeat, so these may be rows of item, feature and value. If so, pass --feature "
+            f"{roles.free[0]!r} --value {roles.free[1]!r}. If each column is a feature, pass --feature none."
+        )
 
 
 def _read(path: Path, options: ReadOptions, progress: Progress, for_catalogue: bool) -> Contents:
@@ -72,6 +94,8 @@ def _read(path: Path, options: ReadOptions, progress: Progress, for_catalogue: b
         columns, bad = sheet.read(sheet.names, progress)
     by_role = {role: columns[name] for role, name in roles.columns.items()}
     ids, codes = by_role["item"].ids()
+    is_total = np.asarray(pc.match_substring_regex(ids, r"(?i)^((grand )?totals?|sum):?$"))[codes]
+    by_role["item"].reject(is_total & (np.arange(len(codes)) == len(codes) - 1), "starts a row of totals")
 
     catalogue = {"item_id": ids.take(codes)}
     if for_catalogue and "title" in by_role:
@@ -82,7 +106,7 @@ def _read(path: Path, options: ReadOptions, progress: Progress, for_catalogue: b
 
     is_long = "feature" in by_role
     sources = _long(by_role) if is_long else _wide(sheet, [columns[name] for name in roles.free])
-    features, unused = _features(sources, options)
+    features, unused = _features(sources, options, is_long)
     if is_long:
         unused |= dict.fromkeys(roles.free, "")
     good = bad.settle(options.skip_bad_rows)
@@ -90,7 +114,7 @@ def _read(path: Path, options: ReadOptions, progress: Progress, for_catalogue: b
     # Rows add to one another in a long file, or one of items and tags. Elsewhere the last one stands.
     rows = np.flatnonzero(good)[::-1]
     latest = rows[np.unique(codes[rows], return_index=True)[1]]
-    adds_up = is_long or (len(features) == 1 and len(by_role) == 1)
+    adds_up = is_long or (len(by_role) == 1 and len(features) == 1)
     standing = good if adds_up else np.isin(np.arange(len(good)), latest)
     given = pa.concat_tables(
         [_FEATURES.empty_table()]
@@ -140,13 +164,15 @@ def _long(by_role: dict[str, Column]) -> Iterator[Source]:
             f"{MAX_COLUMNS:,}. If it holds titles, use `nightrec load items`."
         )
     groups = np.split(np.argsort(codes), np.cumsum(np.bincount(codes))[:-1])
+    # In one piece, because taking rows from many pieces joins them all each time.
+    values = replace(by_role["value"], text=pa.chunked_array([by_role["value"].text.combine_chunks()]))
     for name, rows in zip(names.to_pylist(), groups, strict=False):
         if name:
-            yield name, by_role["value"], rows
+            yield name, values, rows
 
 
 def _features(
-    sources: Iterator[Source], options: ReadOptions
+    sources: Iterator[Source], options: ReadOptions, is_long: bool
 ) -> tuple[list[tuple[str, np.ndarray, pa.Array]], dict[str, str]]:
     """Each feature's name, values and the row of each value; and why other columns are left out."""
     keep, drop = ({plain(name) for name in names} for names in (options.keep, options.drop))
@@ -154,15 +180,14 @@ def _features(
     for name, column, rows in sources:
         seen.add(plain(name))
         cells, codes = distinct(column.text.take(rows))
-        feature = Feature(name, cells.to_pylist(), np.bincount(codes).tolist())
+        feature = Feature(name, cells.to_pylist(), np.bincount(codes).tolist(), "|" if is_long else "|;,")
         objection = "named by --drop" if plain(name) in drop else feature.objection()
         if objection and plain(name) not in keep:
             unused[name] = objection
             continue
         values = feature.values(options.decimal)
-        too_long = np.zeros(len(column.text), bool)
-        too_long[rows] = np.array([is_too_long([name, *cell]) for cell in values], bool)[codes]
-        column.reject(too_long, f"has a value over {MAX_KEY_BYTES} bytes")
+        too_long = np.array([is_too_long([name, *cell]) for cell in values], bool)[codes]
+        column.reject_rows(rows[too_long], f"has a value over {MAX_KEY_BYTES} bytes")
         empty = [None]
         lists = pa.array([cell or empty for cell in values], pa.list_(pa.string())).take(codes)
         owners = rows[pc.list_parent_indices(lists).to_numpy()]

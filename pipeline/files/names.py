@@ -25,7 +25,7 @@ def _ids(nouns: Iterable[str]) -> set[str]:
 
 _USERS = _set("user customer client member shopper buyer visitor reader patron reviewer listener")
 _ITEMS = _set("item product article movie film book anime show song track artist game place business")
-_ITEM_IDS = _ids(_ITEMS) | _set("sku asin isbn stockcode productsku itemsku lineitemsku iid")
+_ITEM_IDS = _ids(_ITEMS) | _set("sku asin isbn stockcode productsku itemsku variantsku lineitemsku iid")
 UNAVAILABLE = _set("unavailable discontinued outofstock soldout deleted isdeleted archived hidden")
 
 # For each role, its names from the surest to the least sure. Two columns on one level are ambiguous.
@@ -65,12 +65,28 @@ SYNONYMS: dict[str, list[set[str]]] = {
 }
 
 # In a file about items a bare `id` is the item's. In a ratings file it only numbers the rows.
-ITEM_FILE_SYNONYMS = SYNONYMS | {"item": [{"itemid"}, _ITEM_IDS - {"isbn"} | {"id"}, _ITEMS | {"isbn"}]}
+ITEM_FILE_SYNONYMS = SYNONYMS | {
+    "item": [{"itemid"}, _ITEM_IDS - {"isbn"} | {"id"}, _ITEMS | {"isbn", "code"}]
+}
 
 KNOWN = {name for levels in ITEM_FILE_SYNONYMS.values() for level in levels for name in level}
 
-# Words that mark a shop's order lines, whose numbers are never ratings.
-ORDER_WORDS = _set("order invoice transaction quantity qty price amount total subtotal discount tax")
+# On a shop's order lines only a column that says so is a rating: `weight` is the parcel's.
+ORDER_SYNONYMS = SYNONYMS | {"rating": SYNONYMS["rating"][:2]}
+_ORDER_WORDS = _set("order invoice transaction quantity qty price amount total subtotal discount tax")
+
+
+def is_about_orders(name: str) -> bool:
+    return not _ORDER_WORDS.isdisjoint(words(name))
+
+
+def is_id(name: str) -> bool:
+    return words(name)[-1:] in (["id"], ["ids"])
+
+
+def is_row_number(name: str) -> bool:
+    """What pandas, R and spreadsheets call the column that only counts the rows."""
+    return bool(re.fullmatch(r"column 1|unnamed: 0|__index_level_0__|index|row|#", name.lower()))
 
 
 def count_known(cells: Iterable[str]) -> int:

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from pipeline.files.cells import Column
 from pipeline.files.contents import Contents
-from pipeline.files.names import SYNONYMS, words
+from pipeline.files.names import ORDER_SYNONYMS, SYNONYMS, is_about_orders, is_id
 from pipeline.files.numbers import YES_OR_NO, parse_numbers
 from pipeline.files.options import Progress, ReadOptions, silent
-from pipeline.files.roles import Roles, is_about_orders
+from pipeline.files.roles import Roles
 from pipeline.files.sheet import Sheet, open_sheet
 from pipeline.files.times import TIME, parse_times
 
@@ -33,26 +33,25 @@ def read_exclusions(path: Path, options: ReadOptions, progress: Progress = silen
 
 def _pair_roles(sheet: Sheet, options: ReadOptions, *others: str) -> Roles:
     roles = Roles(sheet, [*_PAIR, *others], options.columns)
-    if sheet.has_header:
-        roles.by_name(SYNONYMS, required=_PAIR)
-    else:
+    if not sheet.has_header:
         roles.by_position(_PAIR)
+    roles.by_name(ORDER_SYNONYMS if any(map(is_about_orders, sheet.names)) else SYNONYMS)
+    missing = [role for role in _PAIR if role not in roles.columns]
+    candidates = list(filter(is_id, roles.unknown())) or roles.free
+    if len(missing) == len(candidates) == 1:
+        roles.take(missing[0], candidates)
     roles.require(_PAIR)
     return roles
 
 
 def _rating_roles(sheet: Sheet, options: ReadOptions) -> Roles:
     roles = _pair_roles(sheet, options, "rating", "time", "quantity")
-    roles.take("time", roles.holding_times(roles.unknown()), optional=True)
-    if not sheet.has_header:
-        if len(sheet.names) <= 4:
-            roles.by_position(["rating", "time"])
-        roles.take("rating", roles.holding_numbers(roles.free), optional=True)
-    elif not any(map(is_about_orders, sheet.names)):
-        measures = [
-            name for name in roles.unknown() if "id" not in words(name) and not name.startswith("column ")
-        ]
-        roles.take("rating", roles.holding_numbers(measures), optional=True)
+    roles.take("time", roles.holding_times([name for name in roles.unknown() if not is_id(name)]))
+    unknown = [name for name in roles.unknown() if not is_id(name)]
+    if not sheet.has_header and len(sheet.names) <= 4:
+        roles.by_position(["rating", "time"])
+    elif roles.holding_numbers(unknown) and not any(map(is_about_orders, sheet.names)):
+        roles.take("rating", unknown)
     return roles
 
 
@@ -63,19 +62,25 @@ def _read(
         roles = assign(sheet, options)
         by_name, bad = sheet.read(roles.columns.values(), progress)
     columns = {role: by_name[name] for role, name in roles.columns.items()}
-    del by_name  # so that each column's text is freed as soon as it is typed
+    del by_name
+
+    def take(role: str) -> Column:
+        """A column's text is most of the memory, so each is let go as soon as it has been typed."""
+        pa.default_memory_pool().release_unused()
+        return columns.pop(role)
 
     progress("Checking the rows")
     size = len(bad.lines)
-    users, user_codes = columns.pop("user").ids()
-    items, item_codes = columns.pop("item").ids()
+    users, user_codes = take("user").ids()
+    items, item_codes = take("item").ids()
     ratings, times, returned = pa.nulls(size, pa.float64()), pa.nulls(size, TIME), np.zeros(size, bool)
     if "rating" in columns:
-        ratings = _numbers(columns.pop("rating"), options)
+        ratings = _numbers(take("rating"), options)
     if "time" in columns:
-        times = parse_times(columns.pop("time"), options.date_order)
+        times = parse_times(take("time"), options.date_order)
     if "quantity" in columns and "rating" not in roles.columns:
-        returned = np.asarray(_numbers(columns.pop("quantity"), options).fill_null(1)) <= 0
+        returned = np.asarray(_numbers(take("quantity"), options).fill_null(1)) <= 0
+    pa.default_memory_pool().release_unused()
     good = bad.settle(options.skip_bad_rows)
 
     rows = np.flatnonzero(good & ~returned)

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.errors import NightrecError
 from pipeline.files.cells import excerpt
-from pipeline.files.names import KNOWN, ORDER_WORDS, plain, words
+from pipeline.files.names import KNOWN, is_about_orders, is_row_number, plain
 from pipeline.files.sheet import Sheet
 
-_TIME = re.compile(r"\d{9,}(\.\d+)?|.*\d[-/.]\d\d?[-/.]\d.*|.*[A-Za-z]{3}.*\b(19|20)\d\d\b.*")
-_NUMBER = re.compile(r"[-+]?\d{1,8}([.,]\d+)?")
+_TIME = re.compile(
+    r"(9\d{8}|1\d{9})(\d{3})*(\.\d+)?|.*\d[-/.]\d\d?[-/.]\d.*|.*[A-Za-z]{3}.*\b(19|20)\d\d\b.*"
+)
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
 class Roles:
@@ -26,30 +28,23 @@ class Roles:
     def free(self) -> list[str]:
         return [name for name in self._sheet.names if name not in self.columns.values()]
 
-    def take(self, role: str, candidates: Sequence[str], optional: bool = False) -> None:
+    def take(self, role: str, candidates: Sequence[str]) -> None:
         """Give an open role to the only candidate. Several candidates are the user's to settle."""
         if role not in self.open or not candidates:
             return
         if len(candidates) > 1:
+            or_none = "" if role in ("user", "item") else f", or pass --{role} none"
             raise NightrecError(
                 f"The {role} column could be {_listing(candidates, ' or ')}. "
-                f"Choose with --{role} COLUMN{f', or pass --{role} none' if optional else ''}."
+                f"Choose with --{role} COLUMN{or_none}."
             )
         self.columns[role] = candidates[0]
         self.open.remove(role)
 
-    def by_name(self, synonyms: Mapping[str, list[set[str]]], required: Sequence[str]) -> None:
-        """Match the header, and let a lone unknown column take the lone required role left open."""
+    def by_name(self, synonyms: Mapping[str, list[set[str]]]) -> None:
         for role in list(self.open):
             for level in synonyms[role]:
-                named = [name for name in self.free if plain(name.split(" (column ")[0]) in level]
-                self.take(role, named, optional=role not in required)
-        missing = [role for role in required if role not in self.columns]
-        if len(missing) == 1:
-            unknown = self.unknown()
-            ids = [name for name in unknown if words(name)[-1:] in (["id"], ["ids"])]
-            if len(ids or unknown) == 1:
-                self.take(missing[0], ids or unknown)
+                self.take(role, [name for name in self.free if plain(name.split(" (column ")[0]) in level])
 
     def by_position(self, roles: Sequence[str]) -> None:
         for role in roles:
@@ -60,7 +55,10 @@ class Roles:
         return [
             name
             for name in self.free
-            if self._sheet.samples[name] and plain(name) not in KNOWN and not is_about_orders(name)
+            if self._sheet.samples[name]
+            and plain(name) not in KNOWN
+            and not is_about_orders(name)
+            and not is_row_number(name)
         ]
 
     def holding_times(self, names: Sequence[str]) -> list[str]:
@@ -90,10 +88,6 @@ class Roles:
 
     def _choices(self) -> str:
         return f"The columns are {_listing(self._sheet.names, ', ')}; give a name, or a number from 1."
-
-
-def is_about_orders(name: str) -> bool:
-    return not ORDER_WORDS.isdisjoint(words(name))
 
 
 def _listing(names: Sequence[str], joint: str) -> str:

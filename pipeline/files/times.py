@@ -17,7 +17,7 @@ from pipeline.files.options import DateOrder
 TIME = pa.timestamp("us")
 MAX_SPELLINGS = 200_000  # every day of five centuries: a column with more does not hold dates
 
-_NO_TIME = pa.array(["", "NULL", "null", "\\N", "N/A", "NA", "NaT", "0000-00-00 00:00:00"])
+_NO_TIME = ["", "NULL", "null", "\\N", "N/A", "NA", "NaT", "0000-00-00 00:00:00"]
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
 _ZONE_HOURS = {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
@@ -27,8 +27,8 @@ _SPREADSHEET_1970 = 25_569
 
 
 def parse_times(column: Column, order: DateOrder | None) -> pa.ChunkedArray:
-    missing = pc.is_in(column.text, _NO_TIME)
-    text = pc.if_else(missing, None, column.text)
+    missing = pc.is_in(column.text, pa.array(_NO_TIME))
+    text = pc.if_else(missing, None, column.text) if pc.any(missing).as_py() else column.text
     seconds = _machine_written(text)
     if seconds is None:
         is_number = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?([eE]\+?\d+)?$")
@@ -37,7 +37,7 @@ def parse_times(column: Column, order: DateOrder | None) -> pa.ChunkedArray:
         seconds = np.where(np.isnan(numbers), spelled, numbers)
     unread = ~((seconds >= _FIRST) & (seconds < _LAST))
     column.reject(unread & ~np.asarray(missing), "is not a date or a time")
-    return pa.array((np.where(unread, 0, seconds) * 1e6).round().astype(np.int64), TIME, mask=unread)
+    return pa.array(np.rint(np.where(unread, 0, seconds) * 1e6).astype(np.int64), TIME, mask=unread)
 
 
 def _machine_written(text: pa.ChunkedArray) -> np.ndarray | None:
@@ -56,7 +56,7 @@ def _from_numbers(numbers: np.ndarray) -> np.ndarray:
     known = numbers[np.isfinite(numbers)]
     low, high = (known.min(), known.max()) if len(known) else (0, 0)
     if low >= 20_000 and high < 80_000:  # a spreadsheet's days, from 1954 to 2119
-        return np.round((numbers - _SPREADSHEET_1970) * 86_400)
+        return np.asarray((numbers - _SPREADSHEET_1970) * 86_400).round()
     for layout, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1_000_000)):
         if low >= 1900_00_00 * scale and high < 2100_00_00 * scale:
             digits = pa.array(numbers, from_pandas=True).cast(pa.int64(), safe=False).cast(pa.string())
