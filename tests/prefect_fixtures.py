@@ -22,15 +22,9 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """A running server of ours. Flows use it, here and in every process that a test starts."""
-    from prefect.settings import temporary_settings
-
-    from flows.server.launcher import Server, running
+    from flows.server.launcher import Server, pointed_at, running
 
     home = Home(tmp_path_factory.mktemp("prefect"))
-    with running(home) as address, pytest.MonkeyPatch.context() as patch:
-        server = Server(address, home)
+    with running(home) as address, pointed_at(Server(address, home)) as server:
         server.check()
-        patch.setenv("PREFECT_API_URL", f"{address}/api")
-        patch.setenv("PREFECT_API_AUTH_STRING", home.credentials())
-        with temporary_settings({"api.url": f"{address}/api", "api.auth_string": home.credentials()}):
-            yield server
+        yield server

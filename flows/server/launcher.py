@@ -14,17 +14,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from prefect.client.orchestration import get_client
+from prefect.context import refresh_global_settings_context
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import (
-    PREFECT_API_AUTH_STRING,
-    PREFECT_API_URL,
-    PREFECT_CLIENT_CSRF_SUPPORT_ENABLED,
-    PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED,
-    PREFECT_UI_URL,
-    get_current_settings,
-    temporary_settings,
-)
+from prefect.settings import get_current_settings
 
 from flows.server.home import Home, try_lock
 from pipeline.errors import NightrecError
@@ -57,23 +50,40 @@ def prefect_server(state_folder: Path, port: int = 0) -> Iterator[Server]:
         yield Server(get_current_settings().ui_url)
         return
     home = Home(state_folder / "prefect")
-    _bypass_proxies()
-    with running(home, port) as address:
-        client_settings = {
-            PREFECT_API_URL: f"{address}/api",
-            PREFECT_UI_URL: address,
-            PREFECT_API_AUTH_STRING: home.credentials(),
-            # Each costs a request, to learn what we know.
-            PREFECT_CLIENT_CSRF_SUPPORT_ENABLED: False,
-            PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
-        }
-        with temporary_settings(client_settings):
-            try:
-                yield Server(address, home)
-            finally:
-                # Prefect would send these at exit, when the server may be gone.
-                APILogWorker.drain_all(STOP_SECONDS)
-                EventsWorker.drain_all(STOP_SECONDS)
+    with running(home, port) as address, pointed_at(Server(address, home)) as server:
+        yield server
+
+
+@contextmanager
+def pointed_at(server: Server) -> Iterator[Server]:
+    """Through the environment, which unlike `temporary_settings` reaches every thread and child process."""
+    assert server.home and server.ui_url
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    variables = {
+        "PREFECT_API_URL": f"{server.ui_url}/api",
+        "PREFECT_UI_URL": server.ui_url,
+        "PREFECT_API_AUTH_STRING": server.home.credentials(),
+        # Each costs requests, to learn what we know or to tell what nobody reads.
+        "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",
+        "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+        "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+        # A company's HTTP_PROXY could not reach our loopback, and must not see the password.
+        "no_proxy": direct if direct == "*" else ",".join(filter(None, [direct, LOOPBACK])),
+    }
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    refresh_global_settings_context()
+    try:
+        yield server
+    finally:
+        # Prefect would send these at exit, when the server may be gone.
+        APILogWorker.drain_all(STOP_SECONDS)
+        EventsWorker.drain_all(STOP_SECONDS)
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+        refresh_global_settings_context()
 
 
 @contextmanager
@@ -154,13 +164,6 @@ def _see_out(ended: threading.Thread, home: Home, lease: BinaryIO) -> None:
         unused = try_lock(probe, fcntl.LOCK_EX) or not try_lock(probe, fcntl.LOCK_SH)
     if unused:
         ended.join(STOP_SECONDS)
-
-
-def _bypass_proxies() -> None:
-    """A company's HTTP_PROXY could not reach our loopback, and must not see the password."""
-    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if listed != "*" and LOOPBACK not in listed.split(","):
-        os.environ["no_proxy"] = f"{listed},{LOOPBACK}".lstrip(",")
 
 
 def _check_ours(home: Home) -> None:

@@ -8,7 +8,11 @@ import psutil
 
 def own_environment(**more):
     """The environment of a user who has no Prefect server."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_API_")} | more
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("PREFECT_API_", "PREFECT_UI_"))
+    } | more
 
 
 def wait_until(condition, what, seconds=90):

@@ -108,7 +108,7 @@ def add_finished_run(home, days_ago):
     with closing(sqlite3.connect(home.folder / "prefect.db")) as connection, connection:
         connection.execute("INSERT INTO flow (id, name) VALUES (?, ?)", (flow_id, flow_id))
         connection.execute(
-            "INSERT INTO flow_run (id, flow_id, name, state_type, end_time) VALUES (?, ?, '', 'COMPLETED', ?)",
+            "INSERT INTO flow_run (id, flow_id, name, end_time, state_type) VALUES (?, ?, '', ?, 'FAILED')",
             (run_id, flow_id, ended),
         )
     return run_id

@@ -1,0 +1,27 @@
+"""After downtime Prefect has a run waiting for each missed night. One makes up for them all."""
+
+from datetime import UTC, datetime
+
+from prefect import get_client, get_run_logger, runtime
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.states import Cancelled
+
+
+def skip_missed_nights() -> None:
+    if not (deployment := runtime.deployment.id):
+        return
+    overdue = FlowRunFilter.model_validate(
+        {
+            "deployment_id": {"any_": [deployment]},
+            "state": {"type": {"any_": ["SCHEDULED"]}},
+            "next_scheduled_start_time": {"before_": datetime.now(UTC)},
+            # A run that somebody asked for, perhaps with `force`, still takes place.
+            "tags": {"all_": ["auto-scheduled"]},
+        }
+    )
+    skipped = Cancelled(name="Skipped", message="Another run made up for this missed night.")
+    with get_client(sync_client=True) as client:
+        while missed := client.read_flow_runs(flow_run_filter=overdue):
+            for run in missed:
+                client.set_flow_run_state(run.id, skipped, force=True)
+            get_run_logger().info("This run also makes up for %d missed nights.", len(missed))

@@ -1,0 +1,96 @@
+"""How Prefect and the people on call hear that a night went wrong."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, ParamSpec
+from uuid import UUID
+
+from prefect import get_client, get_run_logger
+from prefect.blocks.core import Block
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.states import Completed, Failed, State
+from prefect.utilities.urls import url_for
+
+from pipeline.errors import NightrecError
+from pipeline.settings import load_settings
+
+P = ParamSpec("P")
+
+DIED = "Its process died before it could finish. The lists were left as they were."
+UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+
+
+def in_one_sentence(night: Callable[P, str]) -> Callable[P, State[Any]]:
+    """Make what a night returns, or why it failed, the message at the top of its page."""
+
+    @functools.wraps(night)
+    def concluded(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
+        logging.getLogger("prefect.task_runs").addFilter(_without_traceback)
+        try:
+            return Completed(message=night(*args, **kwargs))
+        except Exception as error:
+            sentence = explain(error)
+            get_run_logger().error("%s", sentence, exc_info=not isinstance(error, NightrecError))
+            return Failed(message=sentence, data=error)
+
+    return concluded
+
+
+def explain(error: BaseException) -> str:
+    match error:
+        case NightrecError():
+            return str(error)
+        case MemoryError():
+            return "The machine ran out of memory. Set compute.memory_limit, or give it more."
+        case Exception():
+            # Its text could hold anything, row values included.
+            return f"A fault in nightrec ({type(error).__name__}) stopped the run; its log has the traceback."
+        case _:
+            return "The run was interrupted."
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], NightrecError):
+        record.exc_info = None
+    return True
+
+
+def mark_dead(flow_run_ids: Iterable[str]) -> None:
+    """Fail runs that Prefect would show as running for ever. Another server's runs match nothing."""
+    if not (ids := {"any_": [UUID(each) for each in flow_run_ids]})["any_"]:
+        return
+    with get_client(sync_client=True) as client:
+        tasks = TaskRunFilter.model_validate({"flow_run_id": ids, "state": UNFINISHED})
+        for task_run in client.read_task_runs(task_run_filter=tasks):
+            client.set_task_run_state(task_run.id, Failed(message=DIED), force=True)
+        flows = FlowRunFilter.model_validate({"id": ids, "state": UNFINISHED})
+        for flow_run in client.read_flow_runs(flow_run_filter=flows):
+            client.set_flow_run_state(flow_run.id, Failed(message=DIED), force=True)
+
+
+def notify(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """A hook for failed and crashed runs."""
+    config = flow_run.parameters.get("config")
+    try:
+        name = load_settings(Path(config) if config else None).schedule.notify_block
+    except NightrecError:
+        return  # the run has failed with this very message
+    if name:
+        body = f"{state.message}\n{url_for(flow_run) or ''}".strip()
+        notification_block(name).notify(body, subject="nightrec: the run failed")
+
+
+def notification_block(name: str) -> Any:
+    try:
+        block = Block.load(name) if "/" in name else None
+    except ValueError:
+        block = None
+    if not hasattr(block, "notify"):
+        raise NightrecError(
+            f"Setting schedule.notify_block: Prefect has no notification block {name!r}. Create it under "
+            'Blocks in the UI, and name it as type/name, such as "slack-webhook/on-call".'
+        )
+    return block
