@@ -37,7 +37,8 @@ def load(
     time: Annotated[str | None, _column("times")] = None,
     quantity: Annotated[str | None, _column("quantities, where 0 or less is a return")] = None,
     title: Annotated[str | None, _column("titles")] = None,
-    available: Annotated[str | None, _column("yes or no, or stock counts")] = None,
+    available: Annotated[str | None, _column("yes or no: whether an item may be shown")] = None,
+    stock: Annotated[str | None, _column("stock counts, where 0 or less is unavailable")] = None,
     feature: Annotated[str | None, _column("feature names, in a long file")] = None,
     value: Annotated[str | None, _column("feature values, in a long file")] = None,
     keep: Annotated[list[str] | None, _column("a feature that would be left out; repeatable")] = None,
@@ -63,7 +64,7 @@ def load(
     from pipeline.settings import load_settings
 
     roles = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
-    roles |= {"title": title, "available": available, "feature": feature, "value": value}
+    roles |= {"title": title, "available": available, "stock": stock, "feature": feature, "value": value}
     options = ReadOptions(
         columns={role: name for role, name in roles.items() if name is not None},
         keep=keep or (),
@@ -101,6 +102,8 @@ def _summarise(file: Path, contents: "Contents", sizes: dict[str, int]) -> None:
         say(f"  {'not used':<10} {names}" + (f" ({reason})" if reason else ""))
     if "ratings" in sizes and (unrated := contents.tables["ratings"]["rating"].null_count):
         say(f"Rows with no rating, which count as purchases: {unrated:,}")
+    if "items" in sizes and "available" in (items := contents.tables["items"]).column_names:
+        say(f"Unavailable, so in no list: {items['available'].to_pylist().count(False):,}")
     if contents.duplicates:
         say(f"Duplicates: {contents.duplicates:,}; one row stands for each.")
     if contents.returns:

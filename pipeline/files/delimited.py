@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import NightrecError
-from pipeline.files.names import count_known
+from pipeline.files.names import ITEM_IDS, count_known, plain
 from pipeline.files.rows import HEAD_ROWS, MAX_FIELD_LENGTH, Block, NumberedRow, in_blocks
 
 SEPARATORS = {"::": "::", "tab": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
 CHUNK_LENGTH = 4_000_000
 MAX_LINE_LENGTH = 10_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def as_text(stream: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
@@ -30,10 +31,10 @@ def as_text(stream: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
         stream.seek(0)
         if evidence.startswith((b"\xff\xfe", b"\xfe\xff")):
             evidence = evidence[:2]
-        match = charset_normalizer.from_bytes(
-            evidence, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-        ).best()
-        if match is None:
+        matches = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=np.inf)
+        # Not `best()`, which judges by looks and so reads a `€` in UTF-8 as Windows-1252.
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        if match is None or (match.encoding == "cp1252" and match.chaos > 0.2):
             raise UnicodeError
         encoding = match.encoding
     try:
@@ -54,6 +55,11 @@ def chunks_of(text: IO[str]) -> Iterator[str]:
 def find_separator(chunk: str) -> str:
     """The separator that reveals a header or, failing that, splits the most lines alike."""
     head = [line for line in chunk.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+
+    if (
+        head and re.fullmatch(r"\w+ \w+", head[0]) and plain(head[0]) in ITEM_IDS
+    ):  # one column, headed `Item ID`
+        return ","
 
     def fit(separator: str) -> tuple[int, float, int]:
         rows = [cells for _, cells in _parse(deque(head), iter(()), separator, 1)]

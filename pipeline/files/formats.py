@@ -79,6 +79,8 @@ def _text(value: Any) -> str:
             return str(int(value))
         case datetime():
             return str(value).removesuffix(" 00:00:00")  # a workbook's dates are all times
+        case bytes():
+            return value.decode(errors="backslashreplace")
         case list():
             return "|".join(map(_text, value))
         case _:
@@ -105,7 +107,7 @@ def _column_text(column: pa.Array) -> pa.Array:
     if pa.types.is_float64(kind):  # Arrow would write a long id as 1.2e+13
         encoded = column.dictionary_encode(null_encoding="encode")
         return pa.array(map(_text, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
-    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
         return pa.array(map(_text, column.to_pylist()), pa.string())
     return pc.fill_null(column.cast(pa.string()), "")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def read_features(path: Path, options: ReadOptions, progress: Progress = silent)
 
 
 def _item_roles(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Roles:
-    roles = Roles(sheet, ["item", "title", "available", *_LONG], options.columns)
+    roles = Roles(sheet, ["item", "title", "available", "stock", *_LONG], options.columns)
     roles.by_name(ITEM_FILE_SYNONYMS)
     first = sheet.names[0]
     if first in roles.free and (is_id(first) or len(roles.free) == 1 or not sheet.has_header):
@@ -101,8 +102,8 @@ def _read(path: Path, options: ReadOptions, progress: Progress, for_catalogue: b
     if for_catalogue and "title" in by_role:
         titles = pc.replace_substring(by_role["title"].text, "\0", "")
         catalogue["title"] = pc.if_else(pc.equal(titles, ""), None, titles)
-    if for_catalogue and "available" in by_role:
-        catalogue["available"] = _availability(by_role["available"])
+    if for_catalogue and (signs := [by_role[role] for role in ("available", "stock") if role in by_role]):
+        catalogue["available"] = reduce(pc.and_, map(_availability, signs))
 
     is_long = "feature" in by_role
     sources = _long(by_role) if is_long else _wide(sheet, [columns[name] for name in roles.free])

@@ -25,7 +25,7 @@ def _ids(nouns: Iterable[str]) -> set[str]:
 
 _USERS = _set("user customer client member shopper buyer visitor reader patron reviewer listener")
 _ITEMS = _set("item product article movie film book anime show song track artist game place business")
-_ITEM_IDS = _ids(_ITEMS) | _set("sku asin isbn stockcode productsku itemsku variantsku lineitemsku iid")
+ITEM_IDS = _ids(_ITEMS) | _set("sku asin isbn stockcode productsku itemsku variantsku lineitemsku iid")
 UNAVAILABLE = _set("unavailable discontinued outofstock soldout deleted isdeleted archived hidden")
 
 # For each role, its names from the surest to the least sure. Two columns on one level are ambiguous.
@@ -35,7 +35,7 @@ SYNONYMS: dict[str, list[set[str]]] = {
         _ids(_USERS | {"account"}) | {"uid"},
         _USERS | _set("username email customeremail useremail"),
     ],
-    "item": [{"itemid"}, _ITEM_IDS, _ITEMS],
+    "item": [{"itemid"}, ITEM_IDS, _ITEMS],
     "rating": [
         {"rating"},
         _set("ratings stars star starrating score feedback overall userrating bookrating reviewscore"),
@@ -55,9 +55,12 @@ SYNONYMS: dict[str, list[set[str]]] = {
     ],
     "available": [
         {"available"},
-        UNAVAILABLE
-        | _set("isavailable availability instock active isactive enabled published visible stockstatus")
-        | _set("stock stocklevel stockquantity stockqty unitsinstock inventory inventoryquantity"),
+        UNAVAILABLE | _set("isavailable availability active isactive enabled published visible"),
+    ],
+    "stock": [
+        {"instock", "stockstatus"},
+        _set("stock stocklevel stockquantity stockqty unitsinstock inventory inventoryquantity")
+        | {"variantinventoryqty"},
         _set("quantity qty"),
     ],
     "feature": [_set("feature featurename attribute attributename property key")],
@@ -66,7 +69,7 @@ SYNONYMS: dict[str, list[set[str]]] = {
 
 # In a file about items a bare `id` is the item's. In a ratings file it only numbers the rows.
 ITEM_FILE_SYNONYMS = SYNONYMS | {
-    "item": [{"itemid"}, _ITEM_IDS - {"isbn"} | {"id"}, _ITEMS | {"isbn", "code"}]
+    "item": [{"itemid"}, ITEM_IDS - {"isbn"} | {"id"}, _ITEMS | {"isbn", "code"}]
 }
 
 KNOWN = {name for levels in ITEM_FILE_SYNONYMS.values() for level in levels for name in level}

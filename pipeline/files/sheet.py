@@ -128,18 +128,16 @@ def _find_header(head: list[NumberedRow], options: ReadOptions) -> NumberedRow |
     chosen = {plain(name) for name in options.columns.values() if not name.isdigit()} - {"none"}
 
     def fit(cells: list[str]) -> int:
-        named = count_known(cells) + sum(plain(cell) in chosen for cell in cells)
-        if named < 2 and any(map(_NUMBER_OR_DATE.fullmatch, cells)):
-            return 0  # data that happens to hold a word such as "Movie"
-        return named
+        if any(map(_NUMBER_OR_DATE.fullmatch, cells)):
+            cells = cells[:1]  # perhaps data that happens to hold a word such as "Movie"
+        return count_known(cells) + sum(plain(cell) in chosen for cell in cells)
 
-    # What stands above a header is narrower than it; a row of data is not.
-    best, widest_above = None, 0
-    for row in head:
+    # What stands above a header is narrower than it, unless the header is unmistakable.
+    best, best_fit, widest_above = None, 0, 0
+    for row in head[_count_titles(head) :]:
         filled = _count_filled(row[1])
-        is_title = filled == 1 and _usual(_count_filled(cells) for _, cells in head) > 1
-        if not is_title and fit(row[1]) > max(filled <= widest_above, fit(best[1]) if best else 0):
-            best = row
+        if (row_fit := fit(row[1])) > best_fit and (filled > widest_above or row_fit >= max(filled, 2)):
+            best, best_fit = row, row_fit
         widest_above = max(widest_above, filled)
     if best:
         return best
@@ -161,7 +159,8 @@ def _stands_out(first: list[str], body: list[list[str]]) -> bool:
 def _count_titles(head: list[NumberedRow]) -> int:
     """How many lone cells stand above a table of several columns."""
     filled = [_count_filled(cells) for _, cells in head]
-    return next(index for index, count in enumerate(filled) if count >= min(2, _usual(filled)))
+    enough = min(2, _usual(filled))
+    return next(n for n, (_, cells) in enumerate(head) if filled[n] >= enough or cells[0].isdigit())
 
 
 def _count_filled(cells: list[str]) -> int:

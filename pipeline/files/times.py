@@ -18,7 +18,7 @@ TIME = pa.timestamp("us")
 MAX_SPELLINGS = 200_000  # every day of five centuries: a column with more does not hold dates
 
 _NO_TIME = ["", "NULL", "null", "\\N", "N/A", "NA", "NaT", "0000-00-00 00:00:00"]
-_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?(?P<half>\s*[aApP]\.?[mM]\b)?"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
 _ZONE_HOURS = {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 _ZONES = {name: hours * 3600 for name, hours in _ZONE_HOURS.items()}
@@ -26,15 +26,12 @@ _FIRST, _LAST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900,
 _SPREADSHEET_1970 = 25_569
 
 
-def parse_times(column: Column, order: DateOrder | None) -> pa.ChunkedArray:
+def parse_times(column: Column, order: DateOrder | None) -> pa.Array:
     missing = pc.is_in(column.text, pa.array(_NO_TIME))
     text = pc.if_else(missing, None, column.text) if pc.any(missing).as_py() else column.text
     seconds = _machine_written(text)
     if seconds is None:
-        is_number = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?([eE]\+?\d+)?$")
-        numbers = _from_numbers(pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy())
-        spelled = _from_spellings(pc.if_else(is_number, "", text).fill_null(""), column.name, order)
-        seconds = np.where(np.isnan(numbers), spelled, numbers)
+        seconds = _human_written(text, column.name, order)
     unread = ~((seconds >= _FIRST) & (seconds < _LAST))
     column.reject(unread & ~np.asarray(missing), "is not a date or a time")
     return pa.array(np.rint(np.where(unread, 0, seconds) * 1e6).astype(np.int64), TIME, mask=unread)
@@ -68,28 +65,43 @@ def _from_numbers(numbers: np.ndarray) -> np.ndarray:
     return seconds
 
 
-def _from_spellings(text: pa.ChunkedArray, column: str, order: DateOrder | None) -> np.ndarray:
+def _human_written(text: pa.ChunkedArray, column: str, order: DateOrder | None) -> np.ndarray:
     """With its clock set to zero a column has few distinct values, and dateutil reads each once."""
+    numbers, clocks, days = zip(*map(_take_apart, text.chunks), strict=True)
+    distinct_days, codes = distinct(pa.chunked_array(days))
+    if len(distinct_days) > MAX_SPELLINGS:
+        raise NightrecError(f"Column {column!r} does not hold times. Pass --time COLUMN or --time none.")
+    spellings = distinct_days.to_pylist()
+    day_first = (order or _date_order(spellings, column)) == "dmy"
+    seconds = np.array([_parse(spelling, day_first) for spelling in spellings])[codes]
+    seconds += np.concatenate(clocks)
+    as_number = pa.chunked_array(numbers)
+    if as_number.null_count < len(as_number):
+        seconds = np.fmax(seconds, _from_numbers(as_number.to_numpy()))  # one of the two is NaN
+    return np.asarray(seconds)
+
+
+def _take_apart(text: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
+    """Each cell as a plain number, or else as the seconds on its clock and its text at zero o'clock."""
+    is_number = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?([eE]\+?\d+)?$")
     clock = pc.extract_regex(text, _CLOCK)
     hour, minute, second = (
-        pc.utf8_lpad(pc.struct_field(clock, part).fill_null(""), 1, "0").cast(pa.float64()).to_numpy()
+        np.asarray(pc.utf8_lpad(pc.struct_field(clock, part).fill_null(""), 1, "0").cast(pa.float64()))
         for part in ("hour", "minute", "second")
     )
-    days, codes = distinct(pc.replace_substring_regex(text, _CLOCK, "00:00:00", max_replacements=1))
-    if len(days) > MAX_SPELLINGS:
-        raise NightrecError(f"Column {column!r} does not hold times. Pass --time COLUMN or --time none.")
-    spellings = days.to_pylist()
-    day_first = (order or _date_order(spellings, column)) == "dmy"
-    starts = np.array([_parse(spelling, day_first) for spelling in spellings])[codes]
-    is_am_pm = np.asarray(pc.match_substring_regex(days, r"(?i)\d\s*[ap]\.?m\b"))[codes]
-    seconds = starts + np.where(is_am_pm, hour % 12, hour) * 3600 + minute * 60 + second
-    return np.where((hour <= 24) & (minute < 60) & (second < 61), seconds, np.nan)
+    is_am_pm = np.asarray(pc.not_equal(pc.struct_field(clock, "half").fill_null(""), ""))
+    seconds = np.where(is_am_pm, hour % 12, hour) * 3600 + minute * 60 + second
+    seconds[(hour > 24) | (minute > 59) | (second >= 61)] = np.nan
+    days = pc.replace_substring_regex(text, _CLOCK, r"00:00:00\4", max_replacements=1)
+    days = pc.if_else(is_number, "", days).fill_null("")
+    return pc.if_else(is_number, text, None).cast(pa.float64()), seconds, days.dictionary_encode()
 
 
 def _date_order(spellings: list[str], column: str) -> DateOrder:
     dates = [match for spelling in spellings if (match := _DAY_AND_MONTH.match(spelling))]
-    day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
-    month_first = any(int(date[3]) > 12 for date in dates)
+    telling = [date for date in dates if date[2] != "-" or len(date[4]) == 4]  # 24-01-05 may be year first
+    day_first = any(int(date[1]) > 12 or date[2] == "." for date in telling)
+    month_first = any(int(date[3]) > 12 for date in telling)
     doubtful = [date[0] for date in dates if int(date[1]) != int(date[3])]
     if doubtful and day_first == month_first:
         raise NightrecError(

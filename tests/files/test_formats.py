@@ -1,0 +1,172 @@
+"""Every way of saving a file gives the rows of the clean one, or an error that names the cause."""
+
+import csv
+import gzip
+import io
+import json
+from datetime import datetime
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.errors import NightrecError
+from pipeline.files import delimited
+from pipeline.files.items import read_items
+from pipeline.files.options import ReadOptions
+from pipeline.files.ratings import read_ratings
+from tests.files.support import parquet, rows, workbook
+
+HEADER = "user_id,item_id,rating,rated_at\n"
+BODY = "007,42,4.5,1700000000\nNA,0104257,3,1700000060\nZoë,42,1,1700000120\n"
+CLEAN = HEADER + BODY
+NAMES = HEADER.strip().split(",")
+EXPECTED = [
+    ("007", "42", 4.5, datetime(2023, 11, 14, 22, 13, 20)),
+    ("NA", "0104257", 3.0, datetime(2023, 11, 14, 22, 14, 20)),
+    ("Zoë", "42", 1.0, datetime(2023, 11, 14, 22, 15, 20)),
+]
+TYPED = [(user, 42.0 if item == "42" else item, rating, time) for user, item, rating, time in EXPECTED]
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in TYPED]
+USERS, ITEMS, RATINGS, TIMES = zip(*EXPECTED, strict=True)
+
+
+def quoted(separator):
+    return "\n".join(separator.join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines())
+
+
+FORMS = {
+    "clean": CLEAN,
+    **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in (";", "\t", "|", "::", " ", "   ")},
+    **{f"no header, {mark!r}": BODY.replace(",", mark) for mark in (",", ";", "\t", "|", "::", " ")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "utf-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.strip(),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "title": "Ratings of our customers\n\n" + CLEAN,
+    "padded title and notes": "Ratings,,,\nExported,2024-01-05,,\nUser,admin,,\n" + CLEAN,
+    "title and no header": "Ratings\n" + BODY,
+    "Excel's sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "two files joined": CLEAN.replace("NA,", HEADER + "NA,"),
+    "closing separator": CLEAN.replace("\n", ",\n"),
+    "closing separator, no header": BODY.replace("\n", ",\n"),
+    "spaces around values": CLEAN.replace(",", " , "),
+    "all quoted": quoted(","),
+    "quoted with spaces": quoted(" , "),
+    "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal comma, no header": BODY.replace(",", ";").replace(".", ","),
+    "quoted decimal comma": CLEAN.replace("4.5", '"4,5"'),
+    "MovieLens names": "userId,movieId,rating,timestamp\n" + BODY,
+    "shop names": "Customer ID,PRODUCT_ID,Stars,Date\n" + BODY,
+    "unknown item": "user,wine,rating,time\n" + BODY,
+    "unknown rating": "user,item,verdict,time\n" + BODY,
+    "unknown time": "user,item,rating,when\n" + BODY,
+    "pandas index": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "columns reversed": "\n".join(",".join(line.split(",")[::-1]) for line in CLEAN.splitlines()),
+    "JSON Lines": "\n\n".join(json.dumps(record, default=str) for record in RECORDS),
+    "JSON array": json.dumps(RECORDS, default=str, indent=2),
+    "xlsx": workbook(Data=[NAMES, *TYPED]),
+    "xlsx with a cover and a title": workbook(Cover=[["Hello"]], Data=[["Report"], [], NAMES, *TYPED]),
+    "Parquet": parquet(user_id=USERS, item_id=ITEMS, rating=RATINGS, rated_at=TIMES),
+    "Parquet with categories and a zone": parquet(
+        user_id=pa.array(USERS).dictionary_encode(),
+        item_id=[item.encode() for item in ITEMS],
+        picture=[b"\xff"] * 3,
+        rating=pa.array(RATINGS, pa.float32()),
+        rated_at=pa.array(TIMES, pa.timestamp("ns")).cast(pa.timestamp("ns", "Asia/Tokyo")),
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_rows_of_the_clean_file(read, form):
+    assert rows(read(read_ratings, FORMS[form])) == EXPECTED
+
+
+def test_long_numeric_ids_keep_every_digit(read):
+    big = 2**53 + 1
+    for content in (parquet(user=[big], item=[1234567890123.0]), f'{{"user": {big}, "item": 1234567890123}}'):
+        assert rows(read(read_ratings, content)) == [(str(big), "1234567890123", None, None)]
+
+
+def test_a_json_key_may_first_appear_late(read):
+    content = '{"user": "a", "item": "x"}\n' * 200 + '{"user": "b", "item": "x", "rating": 2}'
+    assert rows(read(read_ratings, content))[1] == ("b", "x", 2, None)
+
+
+def test_the_first_accent_may_come_late(read, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_LENGTH", 100)
+    content = ("user,item\n" + "a,x\n" * 200 + "Müller,x\n").encode("cp1252")
+    assert rows(read(read_ratings, content))[0][0] == "Müller"
+
+
+def test_other_encodings_are_asked_for(read):
+    content = "id,title\n1,千と千尋の神隠し、\n".encode("shift_jis")
+    with pytest.raises(NightrecError, match="--encoding"):
+        read(read_items, content)
+    assert rows(read(read_items, content, encoding="shift_jis"), "items") == [("1", "千と千尋の神隠し、")]
+
+
+def test_sheets_that_fit_alike_are_asked_about(read):
+    content = workbook(Old=[["user", "item"], ["a", "x"]], New=[["user", "item"], ["b", "y"]])
+    with pytest.raises(NightrecError, match="--sheet: 'Old', 'New'"):
+        read(read_ratings, content)
+    assert rows(read(read_ratings, content, sheet="New")) == [("b", "y", None, None)]
+
+
+@pytest.mark.parametrize("separator", ["\t", "::", ","])
+def test_quotes_that_wrap_no_cell_are_text(read, separator):
+    titles = ['"Big Al" Jones', '"Unclosed', "Plain", 'Single 12"', 'The "K"']
+    content = f"id{separator}title\n" + "".join(f"{n}{separator}{t}\n" for n, t in enumerate(titles))
+    assert [title for _, title in rows(read(read_items, content), "items")] == titles
+
+
+@given(
+    titles=st.lists(st.text('aé,;"\n', min_size=1, max_size=6).map("<{}>".format), min_size=1, max_size=8),
+    quoting=st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+    chunk_length=st.integers(1, 60),
+)
+def test_quoted_cells_and_line_numbers_survive_any_chunk_boundary(
+    tmp_path_factory, titles, quoting, chunk_length
+):
+    expected = [(str(number), title, True) for number, title in enumerate(titles)]
+    csv.writer(text := io.StringIO(), quoting=quoting).writerows([("id", "title", "available"), *expected])
+    path = tmp_path_factory.getbasetemp() / "quoted.csv"
+    path.write_bytes(f"{text.getvalue()}short\n".encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "CHUNK_LENGTH", chunk_length)
+        contents = read_items(path, ReadOptions(separator=",", encoding="utf-8", skip_bad_rows=True))
+    assert rows(contents, "items") == expected
+    last_line = text.getvalue().count("\n") + 1
+    assert contents.bad.examples == [f"line {last_line}: expected 3 fields: ['short']"]
+
+
+REFUSED = {
+    "is empty": "\n \n",
+    "no rows of data": HEADER,
+    "Cannot read.*ended": gzip.compress(CLEAN.encode())[:-12],
+    "Cannot read.*Parquet": FORMS["Parquet"][:-20],
+    "Cannot read.*zip": FORMS["xlsx"][:-200],
+    "old or encrypted Excel": b"\xd0\xcf\x11\xe0 and so on",
+    "not valid JSON": FORMS["JSON array"][:-5],
+    "line 6: .*not a JSON object": FORMS["JSON Lines"] + '\n{"user_id": ',
+    "line 2: column 'rating' is not a number: '#N/A'": workbook(Data=[NAMES, ["a", "x", "#N/A"]]),
+    "more columns than the limit of 5,000": "a," * 5001,
+    "Line 5 has a field past the limit": CLEAN + "a,b,1," + "9" * 1_000_001,
+    "line is longer than the limit": "x" * 15_000_000,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_file_that_cannot_be_read_says_why(read, message):
+    with pytest.raises(NightrecError, match=message):
+        read(read_ratings, REFUSED[message])
+
+
+@given(st.text(st.characters(categories=["L", "N", "S"]), min_size=1, max_size=8))
+def test_utf_8_is_never_taken_for_another_encoding(text):
+    assert delimited.as_text(io.BytesIO(f"1,{text}\n".encode()), None).read() == f"1,{text}\n"
