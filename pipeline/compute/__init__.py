@@ -1,0 +1,1 @@
+"""How work gets done fast: compiled kernels, and blocks of rows on threads or on Dask."""

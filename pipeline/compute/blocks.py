@@ -1,0 +1,80 @@
+"""Run one function over blocks of rows, and stream its results in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pipeline.arrays import Floats, Indices
+from pipeline.compute.machine import usable_cores, usable_memory
+from pipeline.settings import Compute as ComputeSettings
+
+Result = TypeVar("Result")
+Submit = Callable[[Indices], Any]
+
+# Larger blocks gain nothing, and fall out of the processor's cache.
+_LARGEST_BLOCK_BYTES = 32 * 2**20
+_BLOCKS_PER_WORKER = 8
+
+
+@dataclass
+class Compute:
+    threads: int
+    memory_limit: int
+    dask_address: str | None = None
+    # Told how many blocks are done, and of how many.
+    on_progress: Callable[[int, int], None] | None = None
+
+    @classmethod
+    def of(cls, settings: ComputeSettings) -> "Compute":
+        memory_limit = settings.memory_limit or usable_memory() * 3 // 4
+        return cls(settings.threads or usable_cores(), memory_limit, settings.dask_address)
+
+    def split(
+        self, rows: Indices, bytes_per_row: Floats | float, work: Floats | None = None
+    ) -> list[Indices]:
+        """Cut `rows` into runs that each fit in memory, and that give every thread several turns."""
+        block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (32 * self.threads))
+        work = np.ones(len(rows)) if work is None else work
+        turns = self.threads * _BLOCKS_PER_WORKER
+        shares = np.maximum(bytes_per_row / block_bytes, work * (turns / max(work.sum(), 1)))
+        block_of_row = (np.cumsum(shares) - shares).astype(np.int64)
+        return np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+
+    def map(
+        self, function: Callable[[Indices], Result], blocks: Sequence[Indices], uses_blas: bool = False
+    ) -> Iterator[Result]:
+        """`function` holds the data. For Dask it must pickle, and it is sent to each worker once."""
+        with ExitStack() as stack:
+            if uses_blas:  # each thread would otherwise start a team of its own
+                stack.enter_context(threadpool_limits(1, "blas"))
+            submit, workers = stack.enter_context(self._workers(function))
+            # Only a few blocks run ahead of the reader, so a slow database cannot fill the memory.
+            ahead = 2 * workers
+            pending = deque(map(submit, blocks[:ahead]))
+            for done in range(len(blocks)):
+                result = pending.popleft().result()
+                pending.extend(map(submit, blocks[done + ahead : done + ahead + 1]))
+                if self.on_progress:
+                    self.on_progress(done + 1, len(blocks))
+                yield result
+
+    @contextmanager
+    def _workers(self, function: Callable[[Indices], Any]) -> Iterator[tuple[Submit, int]]:
+        if self.dask_address:
+            from pipeline.compute.cluster import cluster_workers
+
+            with cluster_workers(self.dask_address, function) as workers:
+                yield workers
+        else:
+            pool = ThreadPoolExecutor(self.threads)
+            try:
+                yield partial(pool.submit, function), self.threads
+            finally:
+                pool.shutdown(cancel_futures=True)

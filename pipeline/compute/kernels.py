@@ -1,0 +1,32 @@
+"""The two ways in which functions are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba's cache notices edits to a kernel's own file only. These hold code that kernels elsewhere call.
+_SHARED_FILES = ("compute/heap.py", "similarity/measures.py", "similarity/sums.py", "similarity/pairs.py")
+_SHARED_VERSION = hashlib.sha256(
+    b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_FILES)
+).hexdigest()[:8]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is serial and frees the GIL, so threads can share it."""
+    function.__qualname__ += f"_{_SHARED_VERSION}"
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that kernels call. It may not allocate, which spares it all reference counting."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, njit(forceinline=True, error_model="numpy", **options)(function))
