@@ -1,0 +1,37 @@
+"""Times in any usual unit to seconds, without the ones that cannot be true."""
+
+import time
+
+import numpy as np
+
+from pipeline.arrays import Floats
+
+DAY = 86_400.0
+_JULIAN_DAY_OF_1970 = 2_440_587.5
+# Up to this share of the ratings can be strays, if a gap this long sets them apart.
+_STRAY_SHARE, _STRAY_GAP = 0.01, 2 * 365 * DAY
+
+
+def to_seconds(values: Floats) -> Floats:
+    """From seconds, milliseconds, microseconds or nanoseconds since 1970, or from Julian days."""
+    seconds = values.copy()
+    for _ in range(3):
+        seconds[seconds > 1e11] /= 1000  # as seconds, this would be past the year 5000
+    if len(seconds) and np.fmin.reduce(seconds) > 2.44e6 and np.fmax.reduce(seconds) < 2.5e6:
+        seconds = (seconds - _JULIAN_DAY_OF_1970) * DAY
+    # SQLite counts in milliseconds, and both databases must give the same.
+    return np.round(seconds, 3)
+
+
+def without_strays(seconds: Floats) -> Floats | None:
+    """Make placeholders (1970, 2099) unknown, so that they cannot move what counts as recent."""
+    known = seconds[seconds > 0]
+    if len(known) == 0:
+        return None
+    past = known[known <= time.time() + DAY]
+    known = past if 2 * len(past) > len(known) else known
+    first = max(0, len(known) - 1 - max(1, int(_STRAY_SHARE * len(known))))
+    latest = np.sort(np.partition(known, first)[first:])
+    gaps = np.flatnonzero(np.diff(latest) > _STRAY_GAP)
+    last_true = latest[gaps[0] if len(gaps) else -1]
+    return np.where((seconds > 0) & (seconds <= last_true), seconds, np.nan)
