@@ -1,0 +1,143 @@
+"""A naive Bayes classifier per user, over item features: liked or not.
+
+    P(c)         = (n_c + α) / (n + 2α)
+    P(k = v | c) = (n_c(k, v) + α) / (n_c + α·m_k)
+
+The log-odds of an item are those of an item with no features, plus a weight for each value that it has.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, logit
+
+from pipeline.arrays import Floats, Indices, Ragged
+from pipeline.compute.kernels import kernel
+from pipeline.dataset.data import Dataset
+from pipeline.ranking.lists import Lists
+from pipeline.ranking.rules import Rules
+from pipeline.ranking.scores import Columns, DenseScores
+from pipeline.settings import NaiveBayes as NaiveBayesSettings
+
+
+# Stands in for infinite log-odds where scores are weighed against others.
+_CERTAIN = 50.0
+
+
+class NaiveBayes:
+    def __init__(self, data: Dataset, settings: NaiveBayesSettings) -> None:
+        self.alpha, self.least_log_odds = settings.alpha, float(logit(settings.threshold))
+        self._classes = Ragged.of(data.likes), Ragged.of(data.dislikes)
+        self._outcomes = Ragged.of(data.features.outcomes)
+        self._variable_of_outcome = data.features.variable_of_outcome.astype(np.uint32)
+        self._sizes, self._variables_of_size = np.unique(
+            data.features.values_per_variable, return_counts=True
+        )
+        # Items with the same features are of one kind, and share a score.
+        self.kinds, kind_of_item = _distinct_rows(data.features.outcomes)
+        self.columns = Columns(kind_of_item, data.by_popularity)
+        self.bytes_per_user = 8 * (self.kinds.shape[0] + 3 * self.kinds.shape[1])
+        self._counts = np.arange(np.diff(data.ratings.indptr).max() + 1)
+
+    def scores(self, users: Indices) -> "NaiveBayesScores":
+        liked, other = (self._log_joint(examples, users) for examples in self._classes)
+        zeros = None
+        if self.alpha == 0:  # log 0 cannot be added and taken away again, so zero factors are counted apart
+            zeros = [self._weights(examples, users, self._counts == 0) for examples in self._classes]
+        return NaiveBayesScores(self, users, liked - other, zeros)
+
+    def _log_joint(self, examples: Ragged, users: Indices) -> Floats:
+        """Without the prior's denominator, which both classes share."""
+        weights = self._weights(examples, users, _log_of_positive(self._counts + self.alpha))
+        class_sizes = examples.starts[users + 1] - examples.starts[users]
+        denominators = _log_of_positive(class_sizes[:, None] + self.alpha * self._sizes)
+        weights[:, -1] -= (denominators * self._variables_of_size).sum(axis=1)
+        return weights
+
+    def _weights(self, examples: Ragged, users: Indices, term: Floats) -> Floats:
+        return _sum_terms(examples, users, self._outcomes, self._variable_of_outcome, term.astype(np.float64))
+
+
+@dataclass
+class NaiveBayesScores:
+    """Lists hold P(liked) and are ranked by log-odds; `at` gives the log-odds."""
+
+    model: NaiveBayes
+    users: Indices
+    weights: Floats  # per user: a weight for each outcome, then the log-odds of an item with none
+    zeros: list[Floats] | None
+
+    def best(self, length: int, rules: Rules) -> Lists:
+        log_odds = self._log_odds(np.arange(self.model.kinds.shape[0])[None])
+        lists = DenseScores(self.users, log_odds, self.model.columns, self.model.least_log_odds).best(
+            length, rules
+        )
+        return lists._replace(scores=expit(lists.scores) * lists.filled)
+
+    def at(self, items: Indices) -> Floats:
+        log_odds = self._log_odds(self.model.columns.of_item[items])
+        return np.nan_to_num(log_odds, posinf=_CERTAIN, neginf=-_CERTAIN)
+
+    def _log_odds(self, wanted: Indices) -> Floats:
+        kinds, wanted = Ragged.of(self.model.kinds), wanted.astype(np.uint32, order="C")
+        log_odds = _add_up(self.weights, kinds, wanted)
+        if self.zeros:
+            never_liked, never_other = (_add_up(zeros, kinds, wanted) > 0 for zeros in self.zeros)
+            log_odds = np.select(
+                [never_liked & never_other, never_liked, never_other], [np.nan, -np.inf, np.inf], log_odds
+            )
+        return log_odds
+
+
+@kernel
+def _sum_terms(
+    examples: Ragged, users: Indices, outcomes: Ragged, variable_of: Indices, term: Floats
+) -> Floats:
+    """Weights whose sum over an item's outcomes, plus the last, is term[n_c] + Σ_k term[n_c(k, item's value)]."""
+    weights = np.empty((len(users), len(variable_of) + 1))
+    counts, absent = np.empty(len(variable_of), np.uint32), np.empty(variable_of[-1] + 1, np.uint32)
+    for row, user in enumerate(users):
+        items = examples.members[examples.starts[user] : examples.starts[user + 1]]
+        counts[:], absent[:] = 0, len(items)
+        for item in items:
+            for entry in range(outcomes.starts[item], outcomes.starts[item + 1]):
+                counts[outcomes.members[entry]] += 1
+        for outcome, variable in enumerate(variable_of):
+            absent[variable] -= counts[outcome]
+        for outcome, variable in enumerate(variable_of):
+            weights[row, outcome] = term[counts[outcome]] - term[absent[variable]]
+        base = term[len(items)]
+        for count in absent:
+            base += term[count]
+        weights[row, -1] = base
+    return weights
+
+
+@kernel
+def _add_up(weights: Floats, kinds: Ragged, wanted: Indices) -> Floats:
+    """`wanted` has a row of kinds for each user, or one row for them all."""
+    totals = np.empty((len(weights), wanted.shape[1]))
+    for row in range(len(weights)):
+        own, asked = weights[row], wanted[row % len(wanted)]
+        for place in range(len(asked)):
+            total = own[-1]
+            for entry in range(kinds.starts[asked[place]], kinds.starts[asked[place] + np.uint32(1)]):
+                total += own[kinds.members[entry]]
+            totals[row, place] = total
+    return totals
+
+
+def _log_of_positive(values: Floats) -> Floats:
+    logs: Floats = np.log(np.where(values > 0, values, 1))
+    return logs
+
+
+def _distinct_rows(matrix: csr_array) -> tuple[csr_array, Indices]:
+    """The distinct rows, shortest first so that loops over them are predictable, and each row's place."""
+    keys = [matrix.indices[start:stop].tobytes() for start, stop in pairwise(matrix.indptr.tolist())]
+    example_of = dict(zip(keys, range(len(keys)), strict=True))
+    distinct = sorted(example_of, key=len)
+    place_of = dict(zip(distinct, range(len(distinct)), strict=True))
+    return matrix[[example_of[key] for key in distinct]], np.array([place_of[key] for key in keys])

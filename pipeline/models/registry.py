@@ -1,0 +1,90 @@
+"""The models by name. To add one, write its file and give it a line in `MODELS`."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from scipy.sparse import csr_array
+
+from pipeline.compute.blocks import Compute
+from pipeline.dataset.data import Dataset
+from pipeline.errors import NightrecError
+from pipeline.models.knn import ItemKnn, UserKnn
+from pipeline.models.naive_bayes import NaiveBayes
+from pipeline.models.popular import Popular
+from pipeline.models.protocol import Model
+from pipeline.settings import Settings
+from pipeline.similarity.engine import AllPairs, Search
+from pipeline.similarity.measures import MEASURES, Needs
+from pipeline.similarity.neighbors import neighbor_matrix
+
+
+class Models:
+    """The models of one dataset, each fitted when it is first asked for."""
+
+    def __init__(self, data: Dataset, settings: Settings, compute: Compute, pairs_users: bool) -> None:
+        self.data, self.settings, self.compute, self.pairs_users = data, settings, compute, pairs_users
+        # Neighbours by kNN model. The similarity stages leave theirs here, which saves a second pass.
+        self.neighbors: dict[str, csr_array] = {}
+        self._fitted: dict[str, Model] = {}
+
+    def __getitem__(self, name: str) -> Model:
+        if name not in self._fitted:
+            self._fitted[name] = MODELS[name].fit(self)
+        return self._fitted[name]
+
+    def obstacle(self, name: str) -> str | None:
+        """Why the model cannot be used on this data, if it cannot."""
+        return MODELS[name].obstacle(self)
+
+    def require(self, main: str, others: Iterable[str]) -> None:
+        for name in (main, *others):
+            if name not in MODELS:
+                raise NightrecError(
+                    f"There is no model {name!r}. In [recommendations], use: {', '.join(MODELS)}."
+                )
+        if obstacle := self.obstacle(main):
+            raise NightrecError(f"{main} cannot be used: {obstacle}. Choose another recommendations.model.")
+
+    def knn_search(self, name: str) -> Search:
+        knn, similarity = getattr(self.settings, name), self.settings.similarity
+        return Search(knn.measure, knn.neighbors, similarity.min_overlap, similarity.shrinkage)
+
+
+def _item_knn(models: Models) -> Model:
+    data, neighbors = models.data, models.neighbors.get("item_knn")
+    if neighbors is None:
+        blocks = AllPairs(data.ratings.T, [models.knn_search("item_knn")], data.listable).run(models.compute)
+        neighbors = neighbor_matrix((found for (found,) in blocks), data.item_count)
+    return ItemKnn(data.likes, neighbors)
+
+
+def _user_knn(models: Models) -> Model:
+    neighbors = models.neighbors.get("user_knn")
+    if neighbors is None:
+        neighbors = AllPairs(models.data.ratings, [models.knn_search("user_knn")])
+    return UserKnn(models.data.likes, neighbors)
+
+
+def _knn_obstacle(models: Models, name: str) -> str | None:
+    measure = models.knn_search(name).measure
+    if name == "user_knn" and not models.pairs_users:
+        return "pairs of users are not computed"
+    if MEASURES[measure].needs is Needs.VALUES and not models.data.has_values:
+        return f"{measure} needs ratings, and the data has only purchases"
+    return None
+
+
+class Recipe(NamedTuple):
+    fit: Callable[[Models], Model]
+    obstacle: Callable[[Models], str | None] = lambda models: None
+
+
+MODELS = {
+    "popular": Recipe(lambda models: Popular(models.data)),
+    "item_knn": Recipe(_item_knn, lambda models: _knn_obstacle(models, "item_knn")),
+    "user_knn": Recipe(_user_knn, lambda models: _knn_obstacle(models, "user_knn")),
+    "naive_bayes": Recipe(
+        lambda models: NaiveBayes(models.data, models.settings.naive_bayes),
+        lambda models: None if models.data.features.exist else "there are no item features",
+    ),
+}

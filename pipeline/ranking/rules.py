@@ -1,0 +1,40 @@
+"""What may not be in a list."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Indices, Mask, Ragged
+from pipeline.dataset.data import Dataset
+from pipeline.errors import NightrecError
+
+
+class Rules(NamedTuple):
+    listable: Mask
+    # Per user, the items that they must not be shown.
+    rated: Ragged
+    excluded: Ragged
+    # Per item, its feature values that are capped; and how many items with each a list may hold.
+    capped_values: Ragged
+    caps: Indices
+
+    @classmethod
+    def of(
+        cls, data: Dataset, max_per_feature: Mapping[str, int] | None = None, allow_repeats: bool = False
+    ) -> "Rules":
+        limits, features = max_per_feature or {}, data.features.feature_of_set_column
+        if unknown := sorted(set(limits) - set(features)):
+            raise NightrecError(
+                f"recommendations.max_per_feature names {unknown[0]!r}, which no item has. "
+                f"The features are: {', '.join(sorted(set(features))[:20]) or 'none'}."
+            )
+        capped = [column for column, feature in enumerate(features) if feature in limits]
+        return cls(
+            listable=data.listable,
+            # What a user disliked stays out, even when repeats are allowed.
+            rated=Ragged.of(data.dislikes if allow_repeats else data.ratings),
+            excluded=Ragged.of(data.exclusions),
+            capped_values=Ragged.of(data.features.sets[:, capped]),
+            caps=np.array([limits[features[column]] for column in capped], np.int64),
+        )

@@ -1,0 +1,119 @@
+"""The shapes in which models give scores for a block of users. None is ever all users × all items."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pipeline.arrays import Floats, Indices, Ragged, pattern
+from pipeline.compute.kernels import kernel
+from pipeline.ranking.lists import Lists
+from pipeline.ranking.rules import Rules
+from pipeline.ranking.top_k import Picker, pick_from_columns, pick_from_product, pick_in_order
+
+
+class Scores(Protocol):
+    def best(self, length: int, rules: Rules) -> Lists:
+        """Each user's best items that the rules allow. An item with no score is never listed."""
+
+    def at(self, items: Indices) -> Floats:
+        """The scores of these items, a row of them per user; 0 for an item with no score."""
+
+
+@dataclass
+class ProductScores:
+    """`left @ right`: two sparse matrices with positive entries, the first with a row per user."""
+
+    users: Indices
+    left: csr_array
+    right: csr_array
+
+    def best(self, length: int, rules: Rules) -> Lists:
+        lists = Lists.empty(self.users, length)
+        pick_from_product(Picker.of(lists, rules), *self._factors())
+        return lists
+
+    def at(self, items: Indices) -> Floats:
+        return _product_at(*self._factors(), items.astype(np.int32, order="C"), self.right.shape[1])
+
+    def _factors(self) -> tuple[Ragged, Floats, Ragged, Floats]:
+        return Ragged.of(self.left), self.left.data.astype(np.float64), Ragged.of(self.right), self.right.data
+
+
+@kernel
+def _product_at(
+    left: Ragged, left_values: Floats, right: Ragged, right_values: Floats, items: Indices, item_count: int
+) -> Floats:
+    totals, scores = np.zeros(item_count), np.empty(items.shape)
+    for row in range(len(items)):
+        # Only the wanted items are cleared: what the others gather is never read.
+        for item in items[row]:
+            totals[item] = 0
+        for entry in range(left.starts[row], left.starts[row + 1]):
+            weight, middle = left_values[entry], left.members[entry]
+            for link in range(right.starts[middle], right.starts[middle + 1]):
+                totals[right.members[link]] += weight * right_values[link]
+        for place, item in enumerate(items[row]):
+            scores[row, place] = totals[item]
+    return scores
+
+
+class Columns:
+    """Which items each column of a dense block of scores stands for."""
+
+    def __init__(self, column_of_item: Indices, tie_order: Indices | None = None) -> None:
+        """Items may share a column, or have none (-1). Equal scores follow `tie_order`, else the ids."""
+        self.of_item = column_of_item
+        self.tie_order = np.arange(len(column_of_item), dtype=np.int32) if tie_order is None else tie_order
+        in_order = column_of_item[self.tie_order]
+        shape = column_of_item.max(initial=-1) + 1, len(in_order)
+        self.members = Ragged.of(pattern(in_order[in_order >= 0], np.flatnonzero(in_order >= 0), shape))
+
+    @classmethod
+    def one_each(cls, items: Indices, item_count: int) -> "Columns":
+        column_of_item = np.full(item_count, -1)
+        column_of_item[items] = np.arange(len(items))
+        return cls(column_of_item)
+
+
+@dataclass
+class DenseScores:
+    """A score for each user and column. Scores below `floor`, and NaN, are not listed."""
+
+    users: Indices
+    values: Floats
+    columns: Columns
+    floor: float = -np.inf
+
+    def best(self, length: int, rules: Rules) -> Lists:
+        lists, values = Lists.empty(self.users, length), np.ascontiguousarray(self.values)
+        pick_from_columns(
+            Picker.of(lists, rules), values, self.floor, self.columns.members, self.columns.tie_order
+        )
+        return lists
+
+    def at(self, items: Indices) -> Floats:
+        columns = self.columns.of_item[items]
+        return np.where(columns >= 0, np.take_along_axis(self.values, columns, axis=1), 0)
+
+
+@dataclass
+class SharedScores:
+    """One score per item, the same for everyone. `order` holds the items to list, best first."""
+
+    users: Indices
+    values: Floats
+    order: Indices
+
+    def best(self, length: int, rules: Rules) -> Lists:
+        return self.fill(Lists.empty(self.users, length), rules)
+
+    def fill(self, lists: Lists, rules: Rules) -> Lists:
+        """A copy of `lists`, with their empty places filled."""
+        filled = lists.copy()
+        pick_in_order(Picker.of(filled, rules), self.order, self.values)
+        return filled
+
+    def at(self, items: Indices) -> Floats:
+        return self.values[items]
