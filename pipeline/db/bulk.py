@@ -15,16 +15,13 @@ _BATCH_ROWS = 100_000
 _ROWS_PER_STATEMENT = 100
 
 
-def insert(connection: Connection, table: Table, rows: pa.Table, on_conflict: str = "") -> None:
-    """Append `rows`, whose columns are named after the table's, inside the connection's transaction.
-
-    `on_conflict` is a clause for SQLite; Postgres's COPY has none.
-    """
+def insert(connection: Connection, table: Table, rows: pa.Table) -> None:
+    """Append `rows`, whose columns are named after the table's, inside the connection's transaction."""
     target = f"{quote_name(table.name)} ({', '.join(map(quote_name, rows.column_names))})"
     driver: Any = connection.connection.driver_connection
     if connection.dialect.name == "sqlite":
         for batch in rows.to_batches(_BATCH_ROWS):
-            _insert_values(driver, target, batch, on_conflict)
+            _insert_values(driver, target, batch)
     else:
         with driver.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')") as copy:
             for batch in rows.to_batches(_BATCH_ROWS // 10):
@@ -33,7 +30,7 @@ def insert(connection: Connection, table: Table, rows: pa.Table, on_conflict: st
                 copy.write(text.getbuffer())
 
 
-def _insert_values(driver: Any, target: str, batch: pa.RecordBatch, on_conflict: str) -> None:
+def _insert_values(driver: Any, target: str, batch: pa.RecordBatch) -> None:
     # Python's own sqlite3 does every write: a second copy of SQLite in this process would drop its locks.
     cells = np.empty(batch.shape, dtype=object)
     for position, column in enumerate(batch.columns):
@@ -43,7 +40,7 @@ def _insert_values(driver: Any, target: str, batch: pa.RecordBatch, on_conflict:
     for part, per_statement in ((cells[:whole], _ROWS_PER_STATEMENT), (cells[whole:], 1)):
         values = ", ".join([f"({', '.join('?' * batch.num_columns)})"] * per_statement)
         parameters = part.reshape(-1, per_statement * batch.num_columns).tolist()
-        driver.executemany(f"INSERT INTO {target} VALUES {values} {on_conflict}", parameters)
+        driver.executemany(f"INSERT INTO {target} VALUES {values}", parameters)
 
 
 def _python_values(column: pa.Array) -> Any:

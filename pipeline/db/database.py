@@ -48,6 +48,14 @@ class Database:
         """The SQLite file."""
         return Path(str(self.url.database))
 
+    @property
+    def libpq_address(self) -> str:
+        """For other Postgres drivers. It holds the password."""
+        from psycopg.conninfo import make_conninfo
+
+        _, options = self._engine.dialect.create_connect_args(self.url)
+        return make_conninfo(**{name: value for name, value in options.items() if name != "context"})
+
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction in which every query sees the same snapshot."""
         self.require_file()
@@ -89,13 +97,13 @@ class Database:
             raise NightrecError(f"There is no database at {self}. Check its URL, or run `nightrec init`.")
 
     @contextmanager
-    def explaining_failures(self) -> Iterator[None]:
+    def explaining_failures(self, subject: str | None = None) -> Iterator[None]:
         try:
             yield
         except (DBAPIError, sqlite3.Error, self._engine.dialect.loaded_dbapi.Error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             code = getattr(cause, "sqlstate", None)
-            raise explain_failure(str(cause), code, self.url, str(self)) from None
+            raise explain_failure(str(cause), code, self.url, subject or str(self)) from None
 
 
 def quote_name(name: str) -> str:

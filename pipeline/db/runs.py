@@ -1,0 +1,108 @@
+"""The history of runs, and which one is published.
+
+running ─┬─> published ─┬─> kept ────────┬─> pruned
+         └─> failed     └─> rolled_back ─┘        (a rollback publishes a kept or rolled-back run again)
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
+
+from pipeline.db.database import Database
+from pipeline.db.lock import Lock, exclusive
+from pipeline.db.schema import metrics, runs
+from pipeline.errors import NightrecError
+
+DIED = "The run's process died, or lost its connection, before it could publish."
+HISTORY_LENGTH = 1000
+_RESTORABLE = ("kept", "rolled_back")
+
+
+def recent_runs(database: Database, limit: int) -> list[RowMapping]:
+    """The latest first."""
+    with database.reading() as connection:
+        return list(connection.execute(select(runs).order_by(runs.c.run_id.desc()).limit(limit)).mappings())
+
+
+def published_run(database: Database) -> RowMapping | None:
+    with database.reading() as connection:
+        return connection.execute(select(runs).where(runs.c.state == "published")).mappings().first()
+
+
+def fail_dead_runs(lock: Lock) -> list[str]:
+    """Whoever holds the lock knows that no other run is alive. Returns the dead ones' Prefect runs."""
+    with lock.writing() as connection:
+        is_running = runs.c.state == "running"
+        dead = connection.scalars(select(runs.c.prefect_run_id).where(is_running)).all()
+        connection.execute(update(runs).where(is_running).values(state="failed", error=DIED))
+    return [prefect_run_id for prefect_run_id in dead if prefect_run_id]
+
+
+def start_run(lock: Lock, settings: Mapping[str, Any], prefect_run_id: str | None) -> int:
+    with lock.writing() as connection:
+        run_id: int = connection.execute(select(func.coalesce(func.max(runs.c.run_id), 0) + 1)).scalar_one()
+        started = {"state": "running", "started_at": datetime.now(UTC), "prefect_run_id": prefect_run_id}
+        connection.execute(insert(runs).values(run_id=run_id, settings=settings, **started))
+    return run_id
+
+
+def publish(lock: Lock, run_id: int, record: Mapping[str, Any]) -> None:
+    """One transaction moves every output view to this run."""
+    with lock.writing() as connection:
+        _unpublish(connection, "kept")
+        if not _finish(connection, run_id, state="published", **record):
+            raise NightrecError("Another run took over, so this one cannot publish. Look at `nightrec runs`.")
+
+
+def fail(database: Database, run_id: int, error: str, record: Mapping[str, Any]) -> bool:
+    """False if the run had ended already."""
+    with database.writing() as connection:
+        return _finish(connection, run_id, state="failed", error=error, **record)
+
+
+def record_timings(database: Database, run_id: int, timings: Mapping[str, float]) -> None:
+    with database.writing() as connection:
+        connection.execute(update(runs).where(runs.c.run_id == run_id).values(timings=timings))
+
+
+def rollback(database: Database, run_id: int | None = None) -> int:
+    """Publish a stored run again: this one, or else the one before the published run."""
+    with exclusive(database) as lock, lock.writing() as connection:
+        stored = connection.scalars(select(runs.c.run_id).where(runs.c.state.in_(_RESTORABLE))).all()
+        current = connection.scalar(select(runs.c.run_id).where(runs.c.state == "published")) or 0
+        target = max((each for each in stored if each < current), default=0) if run_id is None else run_id
+        if target not in stored:
+            cause = "No earlier run is stored" if run_id is None else f"Run {run_id} cannot be restored"
+            choices = ", ".join(map(str, sorted(stored))) or "none (runs.keep sets how many are kept)"
+            raise NightrecError(f"{cause}. Besides the published run, these are stored: {choices}.")
+        _unpublish(connection, "rolled_back" if target < current else "kept")
+        connection.execute(update(runs).where(runs.c.run_id == target).values(state="published"))
+    return target
+
+
+def retire_old_runs(lock: Lock, keep: int) -> set[int]:
+    """Mark all but `keep` runs as pruned, never the published one. Returns those whose rows must stay."""
+    with lock.writing() as connection:
+        newest = select(runs.c.run_id).where(runs.c.state == "kept").order_by(runs.c.run_id.desc())
+        spared = connection.scalars(newest.limit(keep - 1)).all()
+        is_surplus = runs.c.state.in_(_RESTORABLE) & runs.c.run_id.not_in(spared)
+        connection.execute(update(runs).where(is_surplus).values(state="pruned"))
+        oldest = connection.execute(select(func.max(runs.c.run_id) - HISTORY_LENGTH)).scalar_one()
+        connection.execute(
+            delete(runs).where(runs.c.run_id <= oldest, runs.c.state.in_(("pruned", "failed")))
+        )
+        connection.execute(delete(metrics).where(metrics.c.run_id.not_in(select(runs.c.run_id))))
+        is_stored = runs.c.state.in_(("running", "published", "kept"))
+        return set(connection.scalars(select(runs.c.run_id).where(is_stored)))
+
+
+def _unpublish(connection: Connection, state: str) -> None:
+    connection.execute(update(runs).where(runs.c.state == "published").values(state=state))
+
+
+def _finish(connection: Connection, run_id: int, **values: Any) -> bool:
+    is_live = (runs.c.run_id == run_id) & (runs.c.state == "running")
+    finished = update(runs).where(is_live).values(finished_at=datetime.now(UTC), **values)
+    return connection.execute(finished).rowcount == 1

@@ -1,0 +1,105 @@
+"""Where each input comes from, as a query whose columns are text and doubles."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import bindparam, text
+
+from pipeline.db.casts import PostgresCasts, SqliteCasts
+from pipeline.db.database import Database, parse_url, quote_name
+from pipeline.db.schema import PREFIX
+from pipeline.errors import NightrecError
+from pipeline.settings import Settings
+
+COLUMNS = {
+    "ratings": ("user_id", "item_id", "rating", "rated_at"),
+    "items": ("item_id", "title", "available"),
+    "item_features": ("item_id", "feature", "value"),
+    "exclusions": ("user_id", "item_id"),
+}
+# What stands in for a column that a query may leave out.
+_DEFAULTS = {
+    "rating": "CAST(NULL AS DOUBLE PRECISION)",
+    "rated_at": "CAST(NULL AS DOUBLE PRECISION)",
+    "title": "CAST(NULL AS TEXT)",
+    "available": "CAST('true' AS TEXT)",
+}
+
+
+class Source:
+    """One of our input tables, or the user's own query in its place."""
+
+    def __init__(self, settings: Settings, name: str) -> None:
+        query, url = getattr(settings.sources, name), settings.database_url
+        if query:
+            self.subject, url = f"sources.{name}", settings.sources.url or url
+        else:
+            schema = f"{quote_name(settings.database_schema)}." if settings.database_schema else ""
+            self.subject, query = PREFIX + name, f"SELECT * FROM {schema}{PREFIX}{name}"
+        self.name, self.columns = name, COLUMNS[name]
+        # With no schema, so that the user's queries find their tables as they would anywhere else.
+        self.database = database = Database(parse_url(url, settings.folder))
+        self.casts = SqliteCasts() if database.is_sqlite else PostgresCasts()
+        # The line break ends a closing comment.
+        self.rows = "(" + re.sub(r";[\s;]*(--[^\n']*\s*)*$", "", query) + "\n) AS source"
+        with database.reading() as connection, database.explaining_failures(self.subject):
+            # The driver's own cursor, with no parameters, leaves % and : in the query alone.
+            cursor: Any = connection.connection.cursor()
+            cursor.execute(f"SELECT * FROM {self.rows} LIMIT 0")
+            self.found = {
+                column[0].lower(): (f"source.{quote_name(column[0])}", _type_name(column))
+                for column in cursor.description
+            }
+
+    def sql(self) -> str:
+        names = self.columns
+        if self.name == "item_features" and not {"feature", "value"} <= self.found.keys():
+            return self._from_wide_features()
+        selected = ", ".join(f"{self._column(name)} AS {name}" for name in names)
+        # `stars` without `AS rating` would silently turn every review, however bad, into a like.
+        if (left_out := set(names) - self.found.keys()) and (unused := self.found.keys() - set(names)):
+            raise NightrecError(
+                f"{self.subject} has no column {' or '.join(sorted(left_out))}, but has {', '.join(sorted(unused))}, "
+                "which would go unread. Rename it with AS, or leave it out."
+            )
+        return f"SELECT {selected} FROM {self.rows}"
+
+    def _column(self, name: str) -> str:
+        if name in self.found:
+            cast = {"rating": self.casts.number, "rated_at": self.casts.time}.get(name, self.casts.text)
+            return cast(*self.found[name])
+        if name in _DEFAULTS:
+            return _DEFAULTS[name]
+        raise NightrecError(
+            f"{self.subject} has no column {name}; it has {', '.join(self.found)}. Name one with `AS {name}`."
+        )
+
+    def _from_wide_features(self) -> str:
+        """Every column but item_id is a feature, and an array gives several values."""
+        item, selects = self._column("item_id"), []
+        for feature, (column, _) in self.found.items():
+            if feature != "item_id":
+                elements, value = self.casts.elements(column)
+                label = "CAST('" + feature.replace("'", "''") + "' AS TEXT)"
+                selects.append(
+                    f"SELECT {item}, {label}, {value} FROM {self.rows}, {elements} WHERE {value} <> ''"
+                )
+        if not selects:
+            raise NightrecError(f"{self.subject} has only item_id. Add a column for each feature.")
+        return " UNION ALL ".join(selects)
+
+
+def titles(settings: Settings, item_ids: Collection[str]) -> dict[str, str]:
+    """Today's titles of those of these items that have one."""
+    items = Source(settings, "items")
+    rows = items.sql().replace(":", r"\:")
+    query = text(f"SELECT item_id, title FROM ({rows}) AS items WHERE item_id IN :ids AND title IS NOT NULL")
+    with items.database.reading() as connection:
+        found = connection.execute(query.bindparams(bindparam("ids", list(item_ids) or [""], expanding=True)))
+        return {item_id: title for item_id, title in found}
+
+
+def _type_name(column: Any) -> str:
+    """Such as "numeric" for Postgres's numeric(3,1). SQLite gives none."""
+    return getattr(column, "type_display", "").partition("(")[0]
