@@ -12,6 +12,8 @@ from pipeline.db.database import Database, parse_url
 from pipeline.db.migrate import upgrade
 from tests.postgres import PostgresServer, find_binaries
 
+pytest_plugins = ["tests.prefect_fixtures"]
+
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flows.cli import init, load
+from flows.cli import demo, init, load, results, run
 from flows.cli.terminal import remark
 from pipeline.errors import NightrecError
 
@@ -16,10 +16,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
 
+app.command()(demo.demo)
 app.command()(init.init)
 app.command()(load.load)
+app.command()(run.run)
+app.command()(run.serve)
+app.command()(results.show)
+app.command()(results.similar)
 
 
 def main() -> None:

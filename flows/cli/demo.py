@@ -1,0 +1,70 @@
+"""`nightrec demo`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.cli.results import Kind, show, similar
+from flows.cli.run import run_night
+from flows.cli.terminal import say
+from pipeline.errors import NightrecError
+
+SETTINGS = '# Written by `nightrec demo`.\ndatabase_url = "sqlite:///shop.db"\n'
+USERS, ITEM = ("coffee-fan-1", "hiking-fan-1"), "P002"
+QUERY = f"""SELECT r.rank, i.title, r.reason
+FROM nightrec_recommendations AS r JOIN nightrec_items AS i USING (item_id)
+WHERE r.user_id = '{USERS[0]}' ORDER BY r.rank;"""
+
+
+def demo(
+    folder: Annotated[Path, typer.Option(help="Where to keep the shop.")] = Path("nightrec-demo"),
+) -> None:
+    """Make a small sample shop in a SQLite file of its own, run the flow, and show the results."""
+    from pipeline.db.database import Database
+    from pipeline.db.loading import store
+    from pipeline.db.migrate import upgrade
+    from pipeline.db.sources import titles
+    from pipeline.sample_shop import sample_shop
+    from pipeline.settings import ENV_PREFIX, FILE_NAME, load_settings
+
+    # A variable such as NIGHTREC_DATABASE_URL would put the sample shop into a real database.
+    for name in [name for name in os.environ if name.upper().startswith(ENV_PREFIX)]:
+        del os.environ[name]
+    config = folder / FILE_NAME
+    _claim(folder, config)
+    settings = load_settings(config)
+    database, shop = Database.of(settings), sample_shop()
+    upgrade(database)
+    store(database, shop, replace=True)
+    say(f"Made a shop with {len(shop['items'])} products and {len(shop['ratings']):,} ratings in {folder}.")
+    run_night(config, force=True)
+
+    for user in USERS:
+        say(f"\nFor {user}", "bold")
+        show(user, config=config)
+    say(f"\nBought with {titles(settings, [ITEM])[ITEM]}", "bold")
+    similar(Kind.ITEM, ITEM, "jaccard", limit=5, config=config)
+    say(
+        f"\nThe lists are tables. Try this in `sqlite3 {shlex.quote(str(folder / database.path.name))}`:",
+        "bold",
+    )
+    say(QUERY)
+    say(f"\nTo see the run in the Prefect UI: nightrec serve --no-schedule -c {shlex.quote(str(config))}")
+
+
+def _claim(folder: Path, config: Path) -> None:
+    """The demo replaces the data in its folder, so it takes only an empty one or its own."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (config.exists() and config.read_text() == SETTINGS):
+            raise NightrecError(
+                f"{folder} holds other files or changed settings. Name a new one with --folder."
+            )
+        config.write_text(SETTINGS)
+    except OSError as error:
+        raise NightrecError(
+            f"Cannot write to {folder}: {error.strerror}. Name another with --folder."
+        ) from None

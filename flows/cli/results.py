@@ -1,0 +1,87 @@
+"""`nightrec show` and `nightrec similar`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark
+from pipeline.errors import NightrecError
+
+if TYPE_CHECKING:
+    from pipeline.settings import Settings
+
+
+class Kind(StrEnum):
+    ITEM = "item"
+    USER = "user"
+
+
+def show(
+    user: Annotated[str, typer.Argument(help="The user's id.")],
+    model: Annotated[str | None, typer.Option(help="Show this model's own list, unpadded.")] = None,
+    output: FormatOption = Format.TABLE,
+    config: ConfigOption = None,
+) -> None:
+    """Show a user's published list."""
+    from pipeline.db import results
+    from pipeline.db.database import Database
+    from pipeline.settings import load_settings
+
+    settings = load_settings(config)
+    database = Database.of(settings)
+    published = results.published_settings(database)["recommendations"]
+    if model and model not in published["also_store"]:
+        stored = ", ".join(published["also_store"]) or "none"
+        raise NightrecError(f"{model}'s lists are not stored; recommendations.also_store keeps: {stored}.")
+    rows = results.recommendations(database, user, model)
+    if not rows and model:
+        remark(f"{model} has no list for user {user}.")
+    elif not rows:
+        remark(f"The published run has no list for user {user}, so this is the popular list.")
+        popular = {"model": "popular", "reason": "Popular", "because_item_id": None}
+        rows = [row | popular for row in results.popular_items(database, published["top_k"])]
+    columns = ["rank", "item_id", "title", "score", "model"]
+    if not model:
+        columns += ["reason"] if output is Format.TABLE else ["reason", "because_item_id"]
+    print_rows(columns, _with_titles(settings, rows, "item_id"), output)
+
+
+def similar(
+    kind: Kind,
+    own_id: Annotated[str, typer.Argument(metavar="ID", help="The item's or the user's id.")],
+    measure: Annotated[str | None, typer.Option(help="Show only this measure.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many to show for each measure.")] = 10,
+    output: FormatOption = Format.TABLE,
+    config: ConfigOption = None,
+) -> None:
+    """Show the items that are most like an item, or the users most like a user."""
+    from pipeline.db import results
+    from pipeline.db.database import Database
+    from pipeline.settings import load_settings
+
+    settings = load_settings(config)
+    database = Database.of(settings)
+    published = results.published_settings(database)["similarity"]
+    if f"{kind}s" not in published["between"]:
+        raise NightrecError(
+            f"Similar {kind}s are not stored. Add {kind}s to similarity.between, and run again."
+        )
+    measures = published["measures"] + ["feature_jaccard"] * (kind is Kind.ITEM)
+    if measure and measure not in measures:
+        raise NightrecError(f"The measure {measure} is not stored. Choose from {', '.join(measures)}.")
+    rows, other = results.similar(database, kind, own_id, measure, limit), f"other_{kind}_id"
+    if not rows:
+        remark(f"The published run has no neighbours for {kind} {own_id}.")
+    columns = ["measure", "rank", other, "score", "similarity", "overlap"]
+    if kind is Kind.ITEM:
+        columns.insert(3, "title")
+        rows = _with_titles(settings, rows, other)
+    print_rows(columns, rows, output)
+
+
+def _with_titles(settings: "Settings", rows: list[dict[str, Any]], column: str) -> list[dict[str, Any]]:
+    from pipeline.db.sources import titles
+
+    found = titles(settings, {row[column] for row in rows})
+    return [row | {"title": found.get(row[column])} for row in rows]

@@ -1,0 +1,13 @@
+"""The pipeline's stages as Prefect tasks."""
+
+from flows.stages import stage
+from pipeline.night import lists, night, similarities
+from pipeline.night.run import Run
+
+make_room = stage("make room")(Run.make_room)
+read_inputs = stage("read inputs")(night.read_night)
+similar_items = stage("similar items")(similarities.write_similar_items)
+similar_users = stage("similar users")(similarities.write_similar_users)
+write_lists = stage("write lists")(lists.write_lists)
+publish = stage("publish")(Run.publish)
+prune = stage("prune old runs")(Run.prune)

@@ -1,0 +1,83 @@
+"""Size up a night before it starts, and decide which pairs it computes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pipeline.compute.blocks import Compute
+from pipeline.dataset.data import Dataset
+from pipeline.errors import NightrecError
+from pipeline.settings import Settings
+from pipeline.similarity.measures import MEASURES, Needs
+
+# A step is one shared rating added to a pair's sums, or about as much other work.
+STEPS_PER_CORE_SECOND = 7e8
+_STEPS_PER_PAIR = 5
+# About an hour on two cores. It is fixed, so that the tables do not depend on the machine.
+USER_PAIR_BUDGET = 5e12
+MOST_HOURS = 24
+MOST_ROWS = 1e9
+
+
+@dataclass
+class Plan:
+    measures: list[str]
+    between: set[str]
+    notes: list[str]
+
+    @property
+    def pairs_users(self) -> bool:
+        return "users" in self.between
+
+
+def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
+    wanted, wishes = settings.similarity, settings.recommendations
+    plan = Plan(sorted(set(wanted.measures)), set(wanted.between), [])
+    idle = [name for name in plan.measures if MEASURES[name].needs is Needs.VALUES and not data.has_values]
+    if idle:
+        plan.measures = [name for name in plan.measures if name not in idle]
+        plan.notes.append(f"Skipped {' and '.join(idle)}: the data has purchases but no ratings to compare.")
+
+    neighbors = np.inf if wanted.neighbors == "all" else wanted.neighbors
+    steps, rows = {}, {}
+    for side, matrix in (("items", data.seen.T), ("users", data.seen)):
+        steps[side], pairs = _estimate(matrix, neighbors)
+        rows[side] = pairs * len(plan.measures)
+    if data.features.exist:
+        feature_steps, pairs = _estimate(data.features.sets, neighbors)
+        steps["items"], rows["items"] = steps["items"] + feature_steps, rows["items"] + pairs
+
+    asked_for_users = "between" in wanted.model_fields_set or wishes.model == "user_knn"
+    if not asked_for_users and steps["users"] > USER_PAIR_BUDGET:
+        plan.between.discard("users")
+        plan.notes.append(
+            f"Published without similar users and user_knn: pairs of users would take {steps['users']:.1e} steps, "
+            f'past the budget of {USER_PAIR_BUDGET:.0e}. Set similarity.between = ["items", "users"] to insist.'
+        )
+
+    all_steps = sum(steps[side] for side in plan.between | {"items"})
+    list_rows = data.user_count * min(wishes.top_k, data.item_count) * (1 + len(wishes.also_store))
+    all_rows = list_rows + sum(rows[side] for side in plan.between)
+    hours = all_steps / STEPS_PER_CORE_SECOND / compute.threads / 3600
+    if all_rows > MOST_ROWS:
+        raise NightrecError(
+            f"This run would write up to {all_rows:,.0f} rows, past the limit of {MOST_ROWS:,.0f}. Lower "
+            "similarity.neighbors or recommendations.top_k, or shorten similarity.between or similarity.measures."
+        )
+    if hours > MOST_HOURS and not compute.dask_address:
+        raise NightrecError(
+            f"The pairs would take about {hours:,.0f} hours, past the limit of {MOST_HOURS}. Take users out of "
+            "similarity.between, raise compute.threads, or set compute.dask_address."
+        )
+    plan.notes.append(f"Planned {all_steps:.1e} steps of pair work and up to {all_rows:,.0f} rows.")
+    return plan
+
+
+def _estimate(matrix: Any, neighbors: float) -> tuple[float, float]:
+    """The steps that all pairs of rows take, and the most pairs that one measure keeps. The entries are 1."""
+    rows = matrix.shape[0]
+    column_sizes = matrix.T @ np.ones(rows, np.float32)
+    meetings = (matrix @ (column_sizes - 1)).astype(np.float64)
+    others = np.minimum(meetings, rows - 1)
+    return float(meetings.sum() + _STEPS_PER_PAIR * others.sum()), float(np.minimum(others, neighbors).sum())

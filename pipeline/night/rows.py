@@ -1,0 +1,58 @@
+"""Indices back to ids: the rows of the output tables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.arrays import Indices, ranks_within
+from pipeline.dataset.data import Names
+from pipeline.ranking.lists import Lists
+from pipeline.similarity.neighbors import Neighbors
+
+
+def neighbor_rows(found: Mapping[str, Neighbors], kind: str, ids: pa.Array) -> pa.Table:
+    """From one block's neighbours by measure. `kind` is "item" or "user"."""
+    parts = {}
+    for measure, neighbors in found.items():
+        owners = np.repeat(neighbors.rows, neighbors.counts)
+        parts[measure] = owners, pa.table({
+            f"{kind}_id": ids.take(owners),
+            "rank": ranks_within(neighbors.counts),
+            f"other_{kind}_id": ids.take(neighbors.others),
+            # Rounding can leave a perfect match a hair past 1.
+            "score": neighbors.scores.clip(-1, 1),
+            "similarity": neighbors.similarities.clip(-1, 1),
+            "overlap": neighbors.overlaps,
+        })  # fmt: skip
+    return _interleave(parts, "measure")
+
+
+def list_rows(lists: Lists, names: Names) -> pa.Table:
+    return pa.table({"user_id": names.users.take(_owners(lists)), **ranked_items(lists, names)})
+
+
+def model_list_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
+    return _interleave(
+        {model: (_owners(own), list_rows(own, names)) for model, own in lists.items()}, "model"
+    )
+
+
+def ranked_items(lists: Lists, names: Names) -> dict[str, pa.Array]:
+    return {
+        "rank": pa.array(ranks_within(lists.lengths)),
+        "item_id": names.items.take(lists.items[lists.filled]),
+        "score": pa.array(lists.scores[lists.filled]),
+    }
+
+
+def _owners(lists: Lists) -> Indices:
+    return np.repeat(lists.users, lists.lengths)
+
+
+def _interleave(parts: Mapping[str, tuple[Indices, pa.Table]], label: str) -> pa.Table:
+    """One table in key order, which databases write fastest: by owner, then by the part's name."""
+    ordered = sorted(parts.items())
+    tables = [rows.append_column(label, pa.repeat(name, len(rows))) for name, (_, rows) in ordered]
+    owners = np.concatenate([owners for _, (owners, _) in ordered])
+    return pa.concat_tables(tables).take(np.argsort(owners, kind="stable"))
