@@ -6,22 +6,21 @@ from prefect import get_client, get_run_logger, runtime
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.states import Cancelled
 
+SKIPPED = "Another run made up for this missed night."
+
 
 def skip_missed_nights() -> None:
-    if not (deployment := runtime.deployment.id):
-        return
     overdue = FlowRunFilter.model_validate(
         {
-            "deployment_id": {"any_": [deployment]},
+            "deployment_id": {"any_": [runtime.deployment.id]},
             "state": {"type": {"any_": ["SCHEDULED"]}},
             "next_scheduled_start_time": {"before_": datetime.now(UTC)},
             # A run that somebody asked for, perhaps with `force`, still takes place.
             "tags": {"all_": ["auto-scheduled"]},
         }
     )
-    skipped = Cancelled(name="Skipped", message="Another run made up for this missed night.")
     with get_client(sync_client=True) as client:
         while missed := client.read_flow_runs(flow_run_filter=overdue):
             for run in missed:
-                client.set_flow_run_state(run.id, skipped, force=True)
+                client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=SKIPPED), force=True)
             get_run_logger().info("This run also makes up for %d missed nights.", len(missed))

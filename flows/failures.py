@@ -7,30 +7,30 @@ from pathlib import Path
 from typing import Any, ParamSpec
 from uuid import UUID
 
-from prefect import get_client, get_run_logger
+from prefect import State, get_client, get_run_logger
 from prefect.blocks.core import Block
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Completed, Failed, State
+from prefect.states import Failed
 from prefect.utilities.urls import url_for
 
+from pipeline.db.runs import DIED
 from pipeline.errors import NightrecError
 from pipeline.settings import load_settings
 
 P = ParamSpec("P")
 
-DIED = "Its process died before it could finish. The lists were left as they were."
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 
 
-def in_one_sentence(night: Callable[P, str]) -> Callable[P, State[Any]]:
-    """Make what a night returns, or why it failed, the message at the top of its page."""
+def failing_in_one_sentence(night: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
+    """Make the cause of a failure the whole message of the run's state."""
 
     @functools.wraps(night)
     def concluded(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
         logging.getLogger("prefect.task_runs").addFilter(_without_traceback)
         try:
-            return Completed(message=night(*args, **kwargs))
+            return night(*args, **kwargs)
         except Exception as error:
             sentence = explain(error)
             get_run_logger().error("%s", sentence, exc_info=not isinstance(error, NightrecError))
@@ -39,17 +39,16 @@ def in_one_sentence(night: Callable[P, str]) -> Callable[P, State[Any]]:
     return concluded
 
 
-def explain(error: BaseException) -> str:
+def explain(error: Exception) -> str:
     match error:
         case NightrecError():
             return str(error)
         case MemoryError():
             return "The machine ran out of memory. Set compute.memory_limit, or give it more."
-        case Exception():
-            # Its text could hold anything, row values included.
-            return f"A fault in nightrec ({type(error).__name__}) stopped the run; its log has the traceback."
         case _:
-            return "The run was interrupted."
+            return (
+                f"A fault in nightrec ({type(error).__name__}) came up; the log in the UI has the traceback."
+            )
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:

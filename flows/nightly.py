@@ -1,22 +1,19 @@
 """The night, from start to finish."""
 
-from pathlib import Path
+from typing import Any
 
-from prefect import flow
-from prefect.runtime import flow_run
+from prefect import State, flow
 
 from flows import tasks
-from flows.stages import timing_stages
-from pipeline.night.run import open_run
-from pipeline.settings import load_settings
+from flows.failures import failing_in_one_sentence, notify
+from flows.lifecycle import concluded, opened
 
 
-@flow(name="nightrec")
-def nightly(config: str | None = None, force: bool = False) -> int:
+@flow(name="nightrec", on_failure=[notify], on_crashed=[notify])
+@failing_in_one_sentence
+def nightly(config: str | None = None, force: bool = False) -> State[Any]:
     """Read the ratings, compute similarities and lists, and publish them all at once."""
-    settings = load_settings(Path(config) if config else None)
-    with timing_stages() as timings, open_run(settings, flow_run.id) as run:
-        run.timings = timings
+    with opened(config) as run:
         tasks.make_room(run)
         night = tasks.read_inputs(run, force)
         if "items" in night.plan.between:
@@ -25,5 +22,6 @@ def nightly(config: str | None = None, force: bool = False) -> int:
             tasks.similar_users(night)
         tasks.write_lists(night)
         tasks.publish(run)
-        tasks.prune(run)
-    return run.id
+        # The lists are out, so these two may fail without failing the night.
+        extras = [tasks.report(night, return_state=True), tasks.prune(run, return_state=True)]
+    return concluded(run, extras)

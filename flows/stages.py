@@ -9,11 +9,10 @@ from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
-from prefect import Task, task
+from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import TaskRunContext
-from prefect.states import State
 
 from pipeline.errors import PassingDatabaseError
 
@@ -35,6 +34,8 @@ class Watcher:
     def finished(self, stage: str, seconds: float) -> None: ...
 
     def waiting(self, stage: str, problem: str) -> None: ...
+
+    def published(self, summary: list[str]) -> None: ...
 
 
 watcher: ContextVar[Watcher] = ContextVar("watcher", default=Watcher())  # noqa: B039
@@ -74,9 +75,10 @@ def timing_stages() -> Iterator[dict[str, float]]:
         _timings.reset(token)
 
 
-def progress() -> Callable[[int, int], None]:
-    """A `(done, total)` callback for the current stage, which any thread may call."""
-    return _bar.get().advance
+def advance(done: int, total: int) -> None:
+    """Move the current stage's progress bar."""
+    if bar := _bar.get(None):
+        bar.advance(done, total)
 
 
 class ProgressBar:
@@ -102,7 +104,8 @@ class ProgressBar:
             self._send(1.0)
 
     def _send(self, share: float) -> None:
-        client, run, percent = self._context.client, self._context.task_run, round(100.0 * share, 1)
+        client: Any = self._context.client
+        run, percent = self._context.task_run, round(100.0 * share, 1)
         with suppress(Exception):  # a bar is not worth a night
             if self._artifact:
                 client.update_artifact(self._artifact, ArtifactUpdate(data=percent))

@@ -1,5 +1,6 @@
 """The pipeline's stages as Prefect tasks."""
 
+from flows.report.page import write_report
 from flows.stages import stage
 from pipeline.night import lists, night, similarities
 from pipeline.night.run import Run
@@ -10,4 +11,5 @@ similar_items = stage("similar items")(similarities.write_similar_items)
 similar_users = stage("similar users")(similarities.write_similar_users)
 write_lists = stage("write lists")(lists.write_lists)
 publish = stage("publish")(Run.publish)
+report = stage("report")(write_report)
 prune = stage("prune old runs")(Run.prune)

@@ -22,9 +22,9 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """A running server of ours. Flows use it, here and in every process that a test starts."""
-    from flows.server.launcher import Server, pointed_at, running
+    from flows.server.launcher import pointed_at, running
 
     home = Home(tmp_path_factory.mktemp("prefect"))
-    with running(home) as address, pointed_at(Server(address, home)) as server:
+    with running(home) as address, pointed_at(address, home) as server:
         server.check()
         yield server

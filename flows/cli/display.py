@@ -13,6 +13,7 @@ class Display(Watcher):
     def __init__(self, bars: Progress) -> None:
         self._bars = bars
         self._tasks: dict[str, TaskID] = {}
+        self.summary: list[str] = []
 
     def started(self, stage: str) -> None:
         if stage not in self._tasks:
@@ -27,6 +28,9 @@ class Display(Watcher):
 
     def waiting(self, stage: str, problem: str) -> None:
         remark(f"  {stage} will be tried again: {problem}", "yellow")
+
+    def published(self, summary: list[str]) -> None:
+        self.summary = summary
 
     @contextmanager
     def busy(self, label: str) -> Iterator[None]:

@@ -32,6 +32,9 @@ def run_night(config: Path | None, force: bool = False) -> None:
 
     with prefect_server(settings.state_folder) as server:
         with _loading_libraries():
+            import httpx
+            from prefect.exceptions import PrefectException
+
             from flows.cli.display import showing_progress
             from flows.nightly import nightly
 
@@ -39,10 +42,20 @@ def run_night(config: Path | None, force: bool = False) -> None:
         with showing_progress() as display:
             with display.busy("start Prefect"):
                 server.check()
-            state = nightly(config and str(settings.file), force, return_state=True)
-        if not state.is_completed():
-            raise NightrecError(state.message)
-        say(state.message or "Published.")
+            try:
+                state = nightly(str(settings.file) if config else None, force, return_state=True)
+            except (httpx.HTTPError, PrefectException):
+                lost = "The Prefect server stopped answering"
+                if not display.summary:
+                    raise NightrecError(
+                        f"{lost}, and nothing was published. Check it and run again."
+                    ) from None
+                display.summary.append(f"{lost}, so its record of this run is incomplete.")
+        if not display.summary:
+            state.result(raise_on_failure=True)
+        say(display.summary[0], "bold")
+        for line in display.summary[1:]:
+            say(line)
 
 
 def serve(

@@ -50,19 +50,18 @@ def prefect_server(state_folder: Path, port: int = 0) -> Iterator[Server]:
         yield Server(get_current_settings().ui_url)
         return
     home = Home(state_folder / "prefect")
-    with running(home, port) as address, pointed_at(Server(address, home)) as server:
+    with running(home, port) as address, pointed_at(address, home) as server:
         yield server
 
 
 @contextmanager
-def pointed_at(server: Server) -> Iterator[Server]:
+def pointed_at(address: str, home: Home) -> Iterator[Server]:
     """Through the environment, which unlike `temporary_settings` reaches every thread and child process."""
-    assert server.home and server.ui_url
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     variables = {
-        "PREFECT_API_URL": f"{server.ui_url}/api",
-        "PREFECT_UI_URL": server.ui_url,
-        "PREFECT_API_AUTH_STRING": server.home.credentials(),
+        "PREFECT_API_URL": f"{address}/api",
+        "PREFECT_UI_URL": address,
+        "PREFECT_API_AUTH_STRING": home.credentials(),
         # Each costs requests, to learn what we know or to tell what nobody reads.
         "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",
         "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
@@ -75,7 +74,7 @@ def pointed_at(server: Server) -> Iterator[Server]:
     os.environ.update(variables)
     refresh_global_settings_context()
     try:
-        yield server
+        yield Server(address, home)
     finally:
         # Prefect would send these at exit, when the server may be gone.
         APILogWorker.drain_all(STOP_SECONDS)

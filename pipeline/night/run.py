@@ -1,5 +1,6 @@
 """A run's life: take the lock, write, publish or fail, prune."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -14,6 +15,8 @@ from pipeline.db.migrate import upgrade
 from pipeline.db.schema import Output
 from pipeline.errors import NightrecError
 from pipeline.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class Run:
@@ -32,6 +35,7 @@ class Run:
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:  # a retried stage says it again
             self.notes.append(sentence)
+            log.info(sentence)
 
     def make_room(self) -> None:
         """Remove what dead runs left, and prepare for this one's rows."""
@@ -49,6 +53,7 @@ class Run:
                 write(rows)
 
             yield count_and_write
+        log.info("Wrote %s rows of %s.", f"{self.counts['written'][output.name]:,}", output.name)
 
     def publish(self) -> None:
         runs.publish(self._lock, self.id, self._record())

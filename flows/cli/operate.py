@@ -1,0 +1,111 @@
+"""`nightrec status`, `runs` and `rollback`."""
+
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
+
+if TYPE_CHECKING:
+    from pipeline.settings import Schedule
+
+GRACE = timedelta(hours=1)
+
+
+def status(
+    config: ConfigOption = None,
+    max_age: Annotated[
+        float | None,
+        typer.Option(min=0, help="Hours after which lists are stale.", show_default="from the schedule"),
+    ] = None,
+) -> None:
+    """Say whether all is well. The exit code is 1 if the last run failed or the lists are stale."""
+    from pipeline.db.database import Database
+    from pipeline.db.history import history, published
+    from pipeline.settings import load_settings
+
+    settings = load_settings(config)
+    database, now = Database.of(settings), datetime.now(UTC)
+    recent, live = history(database, limit=2), published(database)
+    problems = []
+    ended = next((run for run in recent if run["state"] != "running"), None)
+    if ended and ended["state"] == "failed":
+        problems.append(f"Run {ended['run_id']} failed: {ended['error']}")
+    if live is None:
+        problems.append("Nothing is published yet. Try `nightrec run`.")
+    else:
+        age = now - live["started_at"]
+        say(f"Run {live['run_id']} is published. It read the data {_hours(age)} ago.")
+        limit = _shelf_life(settings.schedule, live) if max_age is None else timedelta(hours=max_age)
+        if age > limit:
+            problems.append(f"The lists are stale: older than {_hours(limit)}. Is `nightrec serve` running?")
+    if recent and recent[0]["state"] == "running":
+        say(f"Run {recent[0]['run_id']} has been running for {_hours(now - recent[0]['started_at'])}.")
+    for problem in problems:
+        say(problem, "red")
+    if problems:
+        raise typer.Exit(1)
+
+
+def runs(
+    config: ConfigOption = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many runs to list.")] = 20,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """List the latest runs. JSON and CSV add their counts, timings, notes, settings and Prefect runs."""
+    from pipeline.db import schema
+    from pipeline.db.database import Database
+    from pipeline.db.history import history
+    from pipeline.settings import load_settings
+
+    recent = history(Database.of(load_settings(config)), limit)
+    if output == Format.TABLE:
+        columns = ["run", "state", "started (UTC)", "seconds", "ratings", "recommendations", "error"]
+        print_rows(columns, [dict(zip(columns, _in_brief(run), strict=True)) for run in recent])
+    else:
+        print_rows(schema.runs.columns.keys(), recent, output)
+
+
+def rollback(
+    run: Annotated[int | None, typer.Argument(help="By default, the one before the published run.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Publish an earlier run's lists again, at once."""
+    from pipeline.db import runs as ledger
+    from pipeline.db.database import Database
+    from pipeline.db.migrate import upgrade
+    from pipeline.settings import load_settings
+
+    database = Database.of(load_settings(config))
+    database.require_file()
+    upgrade(database)
+    say(f"Run {ledger.rollback(database, run)} is published, until the next run replaces it.")
+
+
+def _shelf_life(schedule: "Schedule", run: dict[str, Any]) -> timedelta:
+    """Until the next run on the schedule has had ample time to publish."""
+    from flows.cron import next_time, previous_time
+
+    # A scheduled run may begin a moment early.
+    due = next_time(schedule, run["started_at"] + timedelta(seconds=30))
+    period = due.astimezone(UTC) - previous_time(schedule, due).astimezone(UTC)
+    took: timedelta = run["finished_at"] - run["started_at"]
+    return period + 2 * took + GRACE
+
+
+def _in_brief(run: dict[str, Any]) -> list[Any]:
+    counts = run["counts"] or {}
+    return [
+        run["run_id"],
+        run["state"],
+        f"{run['started_at']:%Y-%m-%d %H:%M}",
+        run["finished_at"] and round((run["finished_at"] - run["started_at"]).total_seconds()),
+        counts.get("read", {}).get("ratings"),
+        counts.get("written", {}).get("recommendations"),
+        run["error"],
+    ]
+
+
+def _hours(span: timedelta) -> str:
+    return f"{span / timedelta(hours=1):.1f} hours"

@@ -1,0 +1,60 @@
+"""What Prefect needs to hear as a run opens and concludes."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from prefect import State, get_client, runtime
+from prefect.logging.handlers import APILogHandler
+from prefect.states import Completed
+
+from flows.catching_up import skip_missed_nights
+from flows.failures import explain, mark_dead
+from flows.report.page import headline, skips
+from flows.server.launcher import keep_alive
+from flows.stages import advance, stage, timing_stages, watcher
+from pipeline.db.database import Database
+from pipeline.db.migrate import upgrade
+from pipeline.night.run import Run, open_run
+from pipeline.settings import load_settings
+
+# A scheduled run waits for a database that is restarting. A person would rather be told at once.
+reach_database = stage("reach the database")(upgrade)
+
+
+@contextmanager
+def opened(config: str | None) -> Iterator[Run]:
+    is_scheduled = runtime.deployment.id is not None
+    if is_scheduled:
+        skip_missed_nights()
+    settings = load_settings(Path(config) if config else None)
+    with _logging_to_prefect(), timing_stages() as timings, ExitStack() as stack:
+        if is_scheduled:
+            stack.enter_context(keep_alive(settings.state_folder))
+            reach_database(Database.of(settings))
+        run = stack.enter_context(open_run(settings, runtime.flow_run.id))
+        run.timings, run.compute.on_progress = timings, advance
+        mark_dead(run.dead_prefect_runs)
+        get_client(sync_client=True).set_flow_run_name(runtime.flow_run.id, f"run {run.id}")
+        yield run
+
+
+def concluded(run: Run, extras: Sequence[State[Any]]) -> State[Any]:
+    """The result is the run's id."""
+    failures = [state.result(raise_on_failure=False) for state in extras if not state.is_completed()]
+    warnings = [f"After publishing: {explain(error)}" for error in failures]
+    watcher.get().published([headline(run), *skips(run), *run.notes, *warnings])
+    return Completed(message=" ".join([headline(run), *warnings]), data=run.id)
+
+
+@contextmanager
+def _logging_to_prefect() -> Iterator[None]:
+    log, handler = logging.getLogger("pipeline"), APILogHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
