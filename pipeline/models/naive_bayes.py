@@ -8,6 +8,7 @@ The log-odds of an item are those of an item with no features, plus a weight for
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -26,15 +27,22 @@ from pipeline.settings import NaiveBayes as NaiveBayesSettings
 _CERTAIN = 50.0
 
 
+class Working(NamedTuple):
+    """The steps of one score. The last axis holds the two classes: liked, then not."""
+
+    priors: Floats
+    factors: Floats  # P(variable = the item's value | class), a row per variable
+    outcomes: Indices  # per variable, the item's outcome; -1 for "absent" or "no"
+
+
 class NaiveBayes:
     def __init__(self, data: Dataset, settings: NaiveBayesSettings) -> None:
         self.alpha, self.least_log_odds = settings.alpha, float(logit(settings.threshold))
         self._classes = Ragged.of(data.likes), Ragged.of(data.dislikes)
         self._outcomes = Ragged.of(data.features.outcomes)
         self._variable_of_outcome = data.features.variable_of_outcome.astype(np.uint32)
-        self._sizes, self._variables_of_size = np.unique(
-            data.features.values_per_variable, return_counts=True
-        )
+        self._values_per_variable = data.features.values_per_variable
+        self._sizes, self._variables_of_size = np.unique(self._values_per_variable, return_counts=True)
         # Items with the same features are of one kind, and share a score.
         self.kinds, kind_of_item = _distinct_rows(data.features.outcomes)
         self.columns = Columns(kind_of_item, data.by_popularity)
@@ -47,6 +55,23 @@ class NaiveBayes:
         if self.alpha == 0:  # log 0 cannot be added and taken away again, so zero factors are counted apart
             zeros = [self._weights(examples, users, self._counts == 0) for examples in self._classes]
         return NaiveBayesScores(self, users, liked - other, zeros)
+
+    def working(self, user: int, item: int) -> Working:
+        """One score by the textbook's own steps, for people to read."""
+        starts, members = self._outcomes
+
+        def outcomes_of(item: int) -> Indices:
+            own, outcomes = members[starts[item] : starts[item + 1]], np.full(len(self._values_per_variable), -1)
+            outcomes[self._variable_of_outcome[own]] = own
+            return outcomes
+
+        outcomes = outcomes_of(item)
+        classes = [each.members[each.starts[user] : each.starts[user + 1]] for each in self._classes]
+        sizes = np.array([len(examples) for examples in classes])
+        matches = [sum((outcomes_of(e) == outcomes for e in own), np.zeros(len(outcomes))) for own in classes]
+        totals = sizes + self.alpha * self._values_per_variable[:, None]
+        factors = (np.transpose(matches) + self.alpha) / np.where(totals > 0, totals, 1)
+        return Working((sizes + self.alpha) / (sizes.sum() + 2 * self.alpha), factors, outcomes)
 
     def _log_joint(self, examples: Ragged, users: Indices) -> Floats:
         """Without the prior's denominator, which both classes share."""
