@@ -36,7 +36,7 @@ _ENOUGH_TO_JUDGE = 50
 
 
 def feature_name(column: str) -> str:
-    return "_".join(unicodedata.normalize("NFC", column).replace("\0", "").lower().split())
+    return "_".join(unicodedata.normalize("NFKC", column).replace("\0", "").lower().split())
 
 
 class Feature:

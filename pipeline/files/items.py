@@ -41,6 +41,9 @@ def read_items(path: Path, options: ReadOptions, progress: Progress = silent) ->
 
 def read_features(path: Path, options: ReadOptions, progress: Progress = silent) -> Contents:
     contents = _read(path, options, progress, for_catalogue=False)
+    for role in ("title", "available", "stock"):
+        if name := contents.columns.pop(role, None):
+            contents.unused[name] = "for `nightrec load items`"
     if not contents.features:
         reasons = "".join(f" Not used: {name!r} ({why})." for name, why in contents.unused.items())
         raise NightrecError(f"The file gives no features.{reasons} --keep COLUMN makes one a feature.")

@@ -24,6 +24,7 @@ LONG = {
     "item, feature, value": "item_id,feature,value\n" + TRIPLES,
     "item, name, value": "item_id,name,value\n" + TRIPLES,
     "unknown value": "sku,attribute,setting\n" + TRIPLES,
+    "names spelled apart": "item_id,feature,value\n" + TRIPLES.replace("genres", "Ｇenres", 1),
     "no header": TRIPLES,
     "two columns": "placeID,genres\n" + TRIPLES.replace("genres,", ""),
     "tags": "userId,movieId,genres,timestamp\n" + "".join(f"u,{i},{v},1700000000\n" for i, _, v in GENRES),
@@ -121,6 +122,11 @@ def test_keep_and_drop_overrule(read):
     assert contents.features == ["brand_id", "age_rating", "avg_rating"]
     with pytest.raises(NightrecError, match="'prise'"):
         read(read_items, shop(3), drop=["prise"])
+
+
+def test_a_features_load_says_that_it_leaves_the_catalogue_alone(read):
+    contents = read(read_features, WIDE["MovieLens"])
+    assert (contents.columns, list(contents.unused)) == ({"item": "movieId"}, ["title"])
 
 
 def test_a_features_file_must_give_some(read):
