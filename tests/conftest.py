@@ -66,3 +66,10 @@ def database(database_url, tmp_path):
     database = Database(parse_url(SecretStr(database_url), tmp_path))
     upgrade(database)
     return database
+
+
+@pytest.fixture
+def site(database_url, tmp_path):
+    from tests.site import Site
+
+    return Site(database_url, tmp_path)

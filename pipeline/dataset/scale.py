@@ -30,7 +30,7 @@ def choose_liked_from(ratings: Floats) -> tuple[float, str]:
     threshold = bottom + 0.75 * (top - bottom)
     if top > 1 or (levels == np.rint(levels)).all():
         threshold = math.ceil(threshold)
-    return threshold, f"the top quarter of a scale from {min(bottom, levels[0]):g} to {top:g}"
+    return threshold, f"the top quarter of a scale that ends at {top:g}"
 
 
 def _without_strays(levels: Floats, counts: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,75 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from pipeline.errors import NightrecError
+from tests.site import dataset
+
+
+@pytest.mark.parametrize(
+    ("rivals", "winner"),
+    [
+        ([(1.0, 100.0), (None, 200.0)], 1),
+        ([(5.0, 100.0), (2.0, 300.0), (4.0, None)], 2),
+        ([(2.0, 100.0), (0.0, 100.0), (3.0, 100.0)], 3),
+        ([(-1.0, None), (None, None)], -1),
+    ],
+)
+def test_one_rating_stands_whatever_the_order(rivals, winner):
+    for order in permutations([*(("a", "x", *rival) for rival in rivals), ("b", "x", 9.0, None)]):
+        data, _, findings = dataset(order)
+        assert data.ratings.data.tolist() == [winner, 9]
+        assert findings.skipped == {"duplicate ratings": len(rivals) - 1}
+
+
+def test_ids_are_numbered_bytewise():
+    _, names, _ = dataset([("a", item, 1.0) for item in ("é", "b", "7", "007", "B", "10")])
+    assert names.items.to_pylist() == ["007", "10", "7", "B", "b", "é"]
+
+
+def test_a_zero_is_a_rating_and_a_purchase_is_a_like():
+    data, _, findings = dataset("a: x0 y10 z")
+    assert data.ratings.nnz == 3
+    assert data.liked.tolist() == [False, True, True]
+    assert findings.notes == [
+        "A rating of 8 or more counts as a like: the top quarter of a scale that ends at 10."
+    ]
+
+
+def test_what_is_left_out_is_counted():
+    data, names, findings = dataset(
+        [("a", "x", 1.0), ("a", "gone", 1.0), (None, "x", 1.0)],
+        features=[("x", "f", "1"), ("x", "g", None), ("stranger", "f", "1")],
+        items=[("x", "Ex", "true"), ("y", None, "0")],
+        exclusions=[("a", "y"), ("nobody", "x")],
+    )
+    assert names.titles.to_pylist() == ["gone", "Ex", "y"]
+    assert data.listable.tolist() == [False, True, False]
+    assert list(findings.skipped.values()) == [1] * 6
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"ratings": []}, "no ratings"),
+        ({"ratings": [("a", "x", np.inf)]}, "item 'x' is not a number"),
+        ({"ratings": [("a", "x", 1e13)]}, "item 'x' is not a number"),
+        ({"ratings": [("a", "x", 1.0, np.inf)]}, "rated_at"),
+        ({"ratings": "a: x1", "features": [("X-1", "f", "v")]}, r"\['X-1'\].*\['x'\]"),
+        ({"ratings": "a: x1", "items": [("X-1", None, "1")]}, r"\['X-1'\].*\['x'\]"),
+        ({"ratings": "a: x1", "items": [("x", None, "0")]}, "No item is available"),
+        ({"ratings": "a: x1", "items": [("x", None, "soon")]}, "'soon' for `available`"),
+    ],
+)
+def test_bad_input_is_named(inputs, message):
+    with pytest.raises(NightrecError, match=message):
+        dataset(**inputs)
+
+
+def test_many_numbers_are_binned_unless_they_name_things():
+    rows = [(str(n), feature, str(n)) for n in range(1, 21) for feature in ("price", "brand_id")]
+    data, _, _ = dataset([("a", "1", 1.0)], [*rows, ("21", "price", "unknown")])
+    prices = {value for feature, value in data.features.labels if feature == "price"}
+    assert prices == {"1 to 4", "5 to 8", "9 to 12", "13 to 16", "17 to 20", "unknown"}
+    assert data.features.values_per_variable.tolist() == [20 + 1, 6]

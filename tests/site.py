@@ -1,0 +1,140 @@
+"""A user's set-up in a few calls: fill the input tables, run a night, query the outputs."""
+
+import json
+import math
+
+import pyarrow as pa
+from sqlalchemy import insert, text
+
+from pipeline.dataset.build import build_dataset
+from pipeline.db import schema
+from pipeline.db.database import Database, parse_url
+from pipeline.db.migrate import upgrade
+from pipeline.inputs import Inputs
+from pipeline.night import evaluation, lists, similarities
+from pipeline.night.night import read_night
+from pipeline.night.run import open_run
+from pipeline.settings import Ratings, load_settings
+
+TEXTBOOK = {"min_overlap": 1, "shrinkage": 0, "neighbors": "all"}
+
+
+def triples(ratings):
+    """From "a: x5 y3, b: x" (a rated x 5 and y 3; b bought x), or from {user: {item: rating}}."""
+    if isinstance(ratings, str):
+        histories = (part.split(":") for part in ratings.split(","))
+        return [
+            (user.strip(), word[0], float(word[1:]) if word[1:] else None)
+            for user, words in histories
+            for word in words.split()
+        ]
+    if isinstance(ratings, dict):
+        return [(user, item, value) for user, own in ratings.items() for item, value in own.items()]
+    return list(ratings)
+
+
+def arrow(rows, **types):
+    padded = [(*row, None)[: len(types)] for row in rows]
+    return pa.table(
+        {name: pa.array([row[n] for row in padded], kind) for n, (name, kind) in enumerate(types.items())}
+    )
+
+
+def dataset(ratings, features=(), items=None, exclusions=(), liked_from="auto"):
+    """(Dataset, Names, Findings), with no database."""
+    word, number = pa.string(), pa.float64()
+    inputs = Inputs(
+        arrow(triples(ratings), user_id=word, item_id=word, rating=number, rated_at=number),
+        items and arrow(items, item_id=word, title=word, available=word),
+        arrow(features, item_id=word, feature=word, value=word),
+        arrow(exclusions, user_id=word, item_id=word),
+    )
+    return build_dataset(inputs, Ratings(liked_from=liked_from))
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value)
+
+
+class Site:
+    def __init__(self, url, folder, database_schema=None):
+        self.url, self.config = url, folder / "nightrec.toml"
+        self.database = Database(parse_url(self.configure().database_url, folder), database_schema)
+        upgrade(self.database)
+
+    def configure(self, **sections):
+        written = {"database_url": self.url, **sections}
+        self.config.write_text("".join(f"{name} = {_toml(value)}\n" for name, value in written.items()))
+        return load_settings(self.config)
+
+    def fill(self, ratings=None, **others):
+        """Replace the rows of the input tables that are named."""
+        tables = others if ratings is None else {"ratings": triples(ratings), **others}
+        with self.database.writing() as connection:
+            for name, rows in tables.items():
+                table = getattr(schema, name)
+                connection.execute(table.delete())
+                if rows:
+                    connection.execute(
+                        insert(table), [dict(zip(table.c.keys(), row, strict=False)) for row in rows]
+                    )
+        return self
+
+    def run(self, force=False, **sections):
+        """The flow's stages without Prefect, which is several times quicker."""
+        with open_run(self.configure(**sections)) as run:
+            run.make_room()
+            night = read_night(run, force)
+            if "items" in night.plan.between:
+                similarities.write_similar_items(night)
+            if "users" in night.plan.between:
+                similarities.write_similar_users(night)
+            evaluation.evaluate(night)
+            lists.write_lists(night)
+            run.publish()
+            run.prune()
+        return run
+
+    def sql(self, *statements, **parameters):
+        with self.database.writing() as connection:
+            for statement in statements:
+                result = connection.execute(text(statement), parameters)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    def listed(self, user, model=None):
+        table, where = ("model_recommendations", "AND model = :model") if model else ("recommendations", "")
+        query = f"SELECT item_id FROM nightrec_{table} WHERE user_id = :user {where} ORDER BY rank"
+        return [item for (item,) in self.sql(query, user=user, model=model)]
+
+    def similar(self, kind, own, measure):
+        """{other: similarity}, best first."""
+        query = (
+            f"SELECT other_{kind}_id, similarity FROM nightrec_similar_{kind}s "
+            f"WHERE {kind}_id = :own AND measure = :measure ORDER BY rank"
+        )
+        return dict(self.sql(query, own=own, measure=measure))
+
+    def outputs(self):
+        """Every published row, with scores to nine places."""
+        return {
+            output.name: sorted(
+                tuple(round(cell, 9) if isinstance(cell, float) else cell or "" for cell in row)
+                for row in self.sql(f"SELECT * FROM {output.view.name}")
+            )
+            for output in schema.OUTPUTS
+        }
+
+    def all_scores_are_finite(self):
+        return all(
+            math.isfinite(s) for o in schema.OUTPUTS for (s,) in self.sql(f"SELECT score FROM {o.view.name}")
+        )
+
+
+def random_ratings(random, users, items, each):
+    return [
+        (f"u{user}", f"i{item}", float(random.randint(1, 5)))
+        for user in range(users)
+        for item in random.sample(range(items), each)
+    ]
