@@ -20,6 +20,7 @@ def nightly(config: str | None = None, force: bool = False) -> State[Any]:
             tasks.similar_items(night)
         if "users" in night.plan.between:
             tasks.similar_users(night)
+        tasks.evaluate(night)
         tasks.write_lists(night)
         tasks.publish(run)
         # The lists are out, so these two may fail without failing the night.

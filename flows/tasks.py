@@ -2,13 +2,14 @@
 
 from flows.report.page import write_report
 from flows.stages import stage
-from pipeline.night import lists, night, similarities
+from pipeline.night import evaluation, lists, night, similarities
 from pipeline.night.run import Run
 
 make_room = stage("make room")(Run.make_room)
 read_inputs = stage("read inputs")(night.read_night)
 similar_items = stage("similar items")(similarities.write_similar_items)
 similar_users = stage("similar users")(similarities.write_similar_users)
+evaluate = stage("evaluate and learn")(evaluation.evaluate)
 write_lists = stage("write lists")(lists.write_lists)
 publish = stage("publish")(Run.publish)
 report = stage("report")(write_report)

@@ -75,7 +75,7 @@ class NaiveBayes(Section):
 
 class Recommendations(Section):
     top_k: Annotated[int, Field(ge=1, le=1000)] = 10
-    model: str = "item_knn"
+    model: str = "blend"
     also_store: tuple[str, ...] = ("naive_bayes", "item_knn", "user_knn")
     max_per_feature: dict[str, PositiveInt] = {}
     allow_repeats: bool = False

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flows.cli import demo, init, load, operate, results, run
+from flows.cli import demo, evaluate, explain, init, load, operate, results, run
 from flows.cli.terminal import remark
 from pipeline.errors import NightrecError
 
@@ -24,6 +24,8 @@ app.command()(run.run)
 app.command()(run.serve)
 app.command()(results.show)
 app.command()(results.similar)
+app.command()(explain.explain)
+app.command()(evaluate.evaluate)
 app.command()(operate.status)
 app.command()(operate.runs)
 app.command()(operate.rollback)

@@ -1,6 +1,7 @@
 """The models by name. To add one, write its file and give it a line in `MODELS`."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from scipy.sparse import csr_array
@@ -8,14 +9,24 @@ from scipy.sparse import csr_array
 from pipeline.compute.blocks import Compute
 from pipeline.dataset.data import Dataset
 from pipeline.errors import NightrecError
+from pipeline.models.ease import USUAL_DROPOUT, CoCounts, Ease
+from pipeline.models.history import History
+from pipeline.models.ials import Ials
 from pipeline.models.knn import ItemKnn, UserKnn
 from pipeline.models.naive_bayes import NaiveBayes
+from pipeline.models.new_items import new_items
 from pipeline.models.popular import Popular
 from pipeline.models.protocol import Model
+from pipeline.models.rp3beta import rp3beta
+from pipeline.models.sequels import sequels
+from pipeline.models.trending import Trending
 from pipeline.settings import Settings
 from pipeline.similarity.engine import AllPairs, Search
 from pipeline.similarity.measures import MEASURES, Needs
 from pipeline.similarity.neighbors import neighbor_matrix
+
+# It is made of the models here, so it is not one of them.
+BLEND = "blend"
 
 
 class Models:
@@ -25,7 +36,16 @@ class Models:
         self.data, self.settings, self.compute, self.pairs_users = data, settings, compute, pairs_users
         # Neighbours by kNN model. The similarity stages leave theirs here, which saves a second pass.
         self.neighbors: dict[str, csr_array] = {}
+        self.ease_dropout = USUAL_DROPOUT
         self._fitted: dict[str, Model] = {}
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.data)
+
+    @cached_property
+    def ease(self) -> Ease:
+        return Ease(self.history, CoCounts(self.history, self.compute), self.ease_dropout)
 
     def __getitem__(self, name: str) -> Model:
         if name not in self._fitted:
@@ -37,12 +57,15 @@ class Models:
         return MODELS[name].obstacle(self)
 
     def require(self, main: str, others: Iterable[str]) -> None:
-        for name in (main, *others):
+        if main != BLEND and main not in MODELS:
+            choices = ", ".join([BLEND, *MODELS])
+            raise NightrecError(f"There is no model {main!r}. For recommendations.model, use: {choices}.")
+        for name in others:
             if name not in MODELS:
                 raise NightrecError(
-                    f"There is no model {name!r}. In [recommendations], use: {', '.join(MODELS)}."
+                    f"recommendations.also_store cannot hold {name!r}. Use: {', '.join(MODELS)}."
                 )
-        if obstacle := self.obstacle(main):
+        if main != BLEND and (obstacle := self.obstacle(main)):
             raise NightrecError(f"{main} cannot be used: {obstacle}. Choose another recommendations.model.")
 
     def knn_search(self, name: str) -> Search:
@@ -74,17 +97,31 @@ def _knn_obstacle(models: Models, name: str) -> str | None:
     return None
 
 
-class Recipe(NamedTuple):
+def _without_features(models: Models) -> str | None:
+    return None if models.data.features.exist else "there are no item features"
+
+
+def _without_times(models: Models) -> str | None:
+    return None if models.history.timeline else "too few ratings have a time of their own"
+
+
+class Entry(NamedTuple):
     fit: Callable[[Models], Model]
     obstacle: Callable[[Models], str | None] = lambda models: None
 
 
 MODELS = {
-    "popular": Recipe(lambda models: Popular(models.data)),
-    "item_knn": Recipe(_item_knn, lambda models: _knn_obstacle(models, "item_knn")),
-    "user_knn": Recipe(_user_knn, lambda models: _knn_obstacle(models, "user_knn")),
-    "naive_bayes": Recipe(
+    "popular": Entry(lambda models: Popular(models.data)),
+    "item_knn": Entry(_item_knn, lambda models: _knn_obstacle(models, "item_knn")),
+    "user_knn": Entry(_user_knn, lambda models: _knn_obstacle(models, "user_knn")),
+    "naive_bayes": Entry(
         lambda models: NaiveBayes(models.data, models.settings.naive_bayes),
-        lambda models: None if models.data.features.exist else "there are no item features",
+        _without_features,
     ),
+    "new_items": Entry(lambda models: new_items(models.history, models.compute), _without_features),
+    "ease": Entry(lambda models: models.ease),
+    "ials": Entry(lambda models: Ials(models.history, models.compute)),
+    "rp3beta": Entry(lambda models: rp3beta(models.history, models.compute)),
+    "sequels": Entry(lambda models: sequels(models.history, models.compute), _without_times),
+    "trending": Entry(lambda models: Trending(models.history), _without_times),
 }

@@ -1,11 +1,12 @@
 """The stage that scores every user and fills the list tables."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pipeline.arrays import Indices
+from pipeline.arrays import Indices, Mask
 from pipeline.db import schema
 from pipeline.models.popular import Popular
 from pipeline.models.protocol import Model
@@ -13,49 +14,74 @@ from pipeline.night.night import Night
 from pipeline.night.rows import list_rows, model_list_rows, ranked_items
 from pipeline.ranking.lists import VISITOR, Lists
 from pipeline.ranking.rules import Rules
+from pipeline.reasons.kinds import Reasons, Wording
+from pipeline.reasons.reasoner import Reasoner
 
 # The popular list is stored this many lists deep, so that a serving query can filter it and still fill one.
 POPULAR_DEPTH = 10
 _BYTES_PER_ROW = 200
 
 
+class Block(NamedTuple):
+    """The lists of a block of users."""
+
+    final: Lists
+    is_filler: Mask
+    reasons: Reasons
+    own: dict[str, Lists]  # by stored model
+
+
 @dataclass
 class Lister:
-    """Makes a block of users' lists. It holds no ids and no connection, so it can go to Dask."""
+    """It holds no ids and no connection, so it can go to Dask."""
 
-    models: dict[str, Model]
-    main: str
+    main: Model
+    stored: dict[str, Model]
     popular: Popular
+    reasoner: Reasoner
     rules: Rules
     length: int
 
-    def __call__(self, users: Indices) -> tuple[dict[str, Lists], Lists]:
-        """Each model's own lists, and the final ones."""
-        own = {name: model.scores(users).best(self.length, self.rules) for name, model in self.models.items()}
-        return own, self.popular.scores(users).fill(own[self.main], self.rules)
+    def __call__(self, users: Indices) -> Block:
+        scores = self.main.scores(users)
+        chosen = scores.best(self.length, self.rules)
+        popular = self.popular.scores(users)
+        final = popular.fill(chosen, self.rules)
+        is_filler = final.filled & ~chosen.filled
+        reasons = self.reasoner.reasons(self.main, scores, chosen)
+        reasons = reasons.otherwise(self.reasoner.reasons(self.popular, popular, final).only(is_filler))
+        own = {
+            name: chosen if model is self.main else model.scores(users).best(self.length, self.rules)
+            for name, model in self.stored.items()
+        }
+        # Fillers score 0, so that no score is above one of a better rank.
+        return Block(final._replace(scores=chosen.scores), is_filler, reasons, own)
+
+    @property
+    def bytes_per_user(self) -> int:
+        models = self.main, *self.stored.values()
+        return max(model.bytes_per_user for model in models) + len(models) * self.length * _BYTES_PER_ROW
 
 
 def write_lists(night: Night) -> None:
     run, wishes = night.run, night.run.settings.recommendations
-    stored = _usable(night, wishes.also_store)
-    models = {name: night.models[name] for name in (wishes.model, *stored)}
-    lister = Lister(models, wishes.model, Popular(night.data), night.rules, wishes.top_k)
-    per_user = (
-        max(model.bytes_per_user for model in models.values()) + len(models) * wishes.top_k * _BYTES_PER_ROW
+    main = night.recipe.fit(night.models, night.rules)
+    stored = {name: night.models[name] for name in _usable(night, wishes.also_store)}
+    lister = Lister(main, stored, Popular(night.data), Reasoner(night.data), night.rules, wishes.top_k)
+    blocks = run.compute.split(np.arange(night.data.user_count, dtype=np.int32), lister.bytes_per_user)
+    wording, model_names = (
+        Wording(night.names, night.data.features),
+        pa.array([night.recipe.model, "popular"]),
     )
-    blocks = run.compute.split(np.arange(night.data.user_count, dtype=np.int32), per_user)
     with run.writing(schema.recommendations) as write, run.writing(schema.model_recommendations) as write_own:
-        for own, final in run.compute.map(lister, blocks, uses_blas=True):
-            is_own = (np.arange(wishes.top_k) < own[wishes.model].lengths[:, None])[final.filled]
+        for final, is_filler, reasons, own in run.compute.map(lister, blocks, uses_blas=True):
             rows = list_rows(final, night.names)
-            rows = rows.append_column("model", pa.array(["popular", wishes.model]).take(is_own.astype(int)))
-            write(
-                rows.append_column(
-                    "reason", pa.array(["Popular", "Fits your taste"]).take(is_own.astype(int))
-                )
-            )
+            rows = rows.append_column("model", model_names.take(is_filler[final.filled].astype(np.int8)))
+            for name, column in wording.columns(reasons, final.filled).items():
+                rows = rows.append_column(name, column)
+            write(rows)
             if stored:
-                write_own(model_list_rows({name: own[name] for name in stored}, night.names))
+                write_own(model_list_rows(own, night.names))
     with run.writing(schema.popular_items) as write:
         for_visitors = lister.popular.scores(np.array([VISITOR])).best(
             POPULAR_DEPTH * wishes.top_k, night.rules

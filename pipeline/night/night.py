@@ -1,5 +1,6 @@
 """What the stages of a night share, and the first of them: read, check and plan."""
 
+from pipeline.blend.recipe import Recipe
 from pipeline.dataset.build import build_dataset
 from pipeline.db.runs import published_run
 from pipeline.db.snapshot import read_inputs
@@ -30,6 +31,7 @@ class Night:
         self.plan = make_plan(self.data, settings, run.compute)
         self.models = Models(self.data, settings, run.compute, self.plan.pairs_users)
         self.models.require(wishes.model, wishes.also_store)
+        self.recipe = Recipe(wishes.model)
         for sentence in (*findings.notes, *self.plan.notes):
             run.note(sentence)
 

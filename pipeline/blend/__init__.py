@@ -1,0 +1,1 @@
+"""The default lists: several models nominate candidates, and a learned ranker orders them."""

@@ -1,0 +1,45 @@
+"""The items that are worth ranking for a user: the best of each of several models."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pipeline.arrays import Indices
+from pipeline.compute.kernels import kernel
+from pipeline.ranking.lists import Lists
+from pipeline.ranking.rules import Rules
+from pipeline.ranking.scores import Scores
+
+CANDIDATES = 100
+# Models take turns in these proportions. They often agree, so it takes more than 100 turns to find 100 items.
+NOMINATIONS = {
+    "ease": 80,
+    "ials": 60,
+    "sequels": 40,
+    "trending": 30,
+    "rp3beta": 20,
+    "popular": 15,
+    "new_items": 5,
+}
+
+
+def nominate(scores: Mapping[str, Scores], rules: Rules, length: int) -> Lists:
+    """At least twice as many candidates as lists of this length need, if the models can find them."""
+    scale = -(-2 * length // CANDIDATES)
+    lists = [scores[name].best(count * scale, rules) for name, count in NOMINATIONS.items() if name in scores]
+    turns = np.argsort(np.hstack([np.linspace(0, 1, each.items.shape[1]) for each in lists]), kind="stable")
+    nominees = np.hstack([np.where(each.filled, each.items, -1) for each in lists])[:, turns]
+    candidates = Lists.empty(lists[0].users, CANDIDATES * scale)
+    _take_distinct(np.ascontiguousarray(nominees), len(rules.listable), candidates)
+    return candidates
+
+
+@kernel
+def _take_distinct(nominees: Indices, item_count: int, candidates: Lists) -> None:
+    last_row = np.full(item_count, -1, np.int32)
+    for row in range(len(nominees)):
+        for item in nominees[row]:
+            if item >= 0 and last_row[item] < row and candidates.lengths[row] < candidates.items.shape[1]:
+                last_row[item] = row
+                candidates.items[row, candidates.lengths[row]] = item
+                candidates.lengths[row] += 1

@@ -1,0 +1,1 @@
+"""The lists to show, with the reason for each row."""
