@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec
 from uuid import UUID
@@ -11,15 +11,18 @@ from prefect import State, get_client, get_run_logger
 from prefect.blocks.core import Block
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Failed
+from prefect.states import Completed, Failed
 from prefect.utilities.urls import url_for
 
-from pipeline.db.runs import DIED
+from pipeline.db.database import Database
+from pipeline.db.runs import recent_runs
 from pipeline.errors import NightrecError
 from pipeline.settings import load_settings
 
 P = ParamSpec("P")
 
+RUNS_CHECKED = 10
+DIED_LATE = "Published, but its process died before it could say so."
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 
 
@@ -57,17 +60,23 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
-def mark_dead(flow_run_ids: Iterable[str]) -> None:
-    """Fail runs that Prefect would show as running for ever. Another server's runs match nothing."""
-    if not (ids := {"any_": [UUID(each) for each in flow_run_ids]})["any_"]:
+def close_dead_runs(database: Database) -> None:
+    """Prefect would show a killed run as running for ever. Our history knows how far each one got."""
+    recent = recent_runs(database, RUNS_CHECKED)
+    ended = {UUID(r["prefect_run_id"]): r for r in recent if r["prefect_run_id"] and r["state"] != "running"}
+    if not ended:
         return
     with get_client(sync_client=True) as client:
-        tasks = TaskRunFilter.model_validate({"flow_run_id": ids, "state": UNFINISHED})
-        for task_run in client.read_task_runs(task_run_filter=tasks):
-            client.set_task_run_state(task_run.id, Failed(message=DIED), force=True)
-        flows = FlowRunFilter.model_validate({"id": ids, "state": UNFINISHED})
-        for flow_run in client.read_flow_runs(flow_run_filter=flows):
-            client.set_flow_run_state(flow_run.id, Failed(message=DIED), force=True)
+        unfinished = FlowRunFilter.model_validate({"id": {"any_": list(ended)}, "state": UNFINISHED})
+        for flow_run in client.read_flow_runs(flow_run_filter=unfinished):
+            tasks = TaskRunFilter.model_validate(
+                {"flow_run_id": {"any_": [flow_run.id]}, "state": UNFINISHED}
+            )
+            for task_run in client.read_task_runs(task_run_filter=tasks):
+                client.set_task_run_state(task_run.id, Failed(message="Its process died."), force=True)
+            error = ended[flow_run.id]["error"]
+            state: State[Any] = Failed(message=error) if error else Completed(message=DIED_LATE)
+            client.set_flow_run_state(flow_run.id, state, force=True)
 
 
 def notify(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:

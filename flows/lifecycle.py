@@ -11,7 +11,7 @@ from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed
 
 from flows.catching_up import skip_missed_nights
-from flows.failures import explain, mark_dead
+from flows.failures import close_dead_runs, explain
 from flows.report.page import headline, skips
 from flows.server.launcher import keep_alive
 from flows.stages import advance, stage, timing_stages, watcher
@@ -36,7 +36,7 @@ def opened(config: str | None) -> Iterator[Run]:
             reach_database(Database.of(settings))
         run = stack.enter_context(open_run(settings, runtime.flow_run.id))
         run.timings, run.compute.on_progress = timings, advance
-        mark_dead(run.dead_prefect_runs)
+        close_dead_runs(run.database)
         get_client(sync_client=True).set_flow_run_name(runtime.flow_run.id, f"run {run.id}")
         yield run
 

@@ -31,13 +31,10 @@ def published_run(database: Database) -> RowMapping | None:
         return connection.execute(select(runs).where(runs.c.state == "published")).mappings().first()
 
 
-def fail_dead_runs(lock: Lock) -> list[str]:
-    """Whoever holds the lock knows that no other run is alive. Returns the dead ones' Prefect runs."""
+def fail_dead_runs(lock: Lock) -> None:
+    """Whoever holds the lock knows that no other run is alive."""
     with lock.writing() as connection:
-        is_running = runs.c.state == "running"
-        dead = connection.scalars(select(runs.c.prefect_run_id).where(is_running)).all()
-        connection.execute(update(runs).where(is_running).values(state="failed", error=DIED))
-    return [prefect_run_id for prefect_run_id in dead if prefect_run_id]
+        connection.execute(update(runs).where(runs.c.state == "running").values(state="failed", error=DIED))
 
 
 def start_run(lock: Lock, settings: Mapping[str, Any], prefect_run_id: str | None) -> int:

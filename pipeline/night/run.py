@@ -25,7 +25,7 @@ class Run:
     def __init__(self, settings: Settings, lock: Lock, prefect_run_id: str | None) -> None:
         self.settings, self.database, self._lock = settings, lock.database, lock
         self.compute = Compute.of(settings.compute)
-        self.dead_prefect_runs = runs.fail_dead_runs(lock)
+        runs.fail_dead_runs(lock)
         self.id = runs.start_run(lock, settings.without_secrets(), prefect_run_id)
         # Rows read per input, skipped per reason and written per output; and the dataset's size.
         self.counts: dict[str, dict[str, int]] = {"read": {}, "skipped": {}, "dataset": {}, "written": {}}
