@@ -54,6 +54,7 @@ def _read_sqlite(database: Database, sources: Sequence[Source]) -> list[pa.Table
 
 def _read_postgres(database: Database, sources: Sequence[Source]) -> list[pa.Table]:
     from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
+    from adbc_driver_manager._reader import AdbcRecordBatchReader
     from adbc_driver_postgresql import connect
 
     begin = (
@@ -71,7 +72,9 @@ def _read_postgres(database: Database, sources: Sequence[Source]) -> list[pa.Tab
                 subject = source.subject
                 with AdbcStatement(connection) as statement:
                     statement.set_sql_query(source.sql())
-                    tables.append(pa.RecordBatchReader.from_stream(statement.execute_query()[0]).read_all())
+                    stream, _ = statement.execute_query()
+                    # Arrow's own reader would lose an error's SQLSTATE, which tells if its text quotes a row.
+                    tables.append(AdbcRecordBatchReader._import_from_c(stream.address).read_all())
     except (Error, pa.ArrowException, OSError) as error:
         raise explain_failure(str(error), getattr(error, "sqlstate", None), database.url, subject) from None
     return tables
