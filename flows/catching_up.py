@@ -1,18 +1,19 @@
 """After downtime Prefect has a run waiting for each missed night. One makes up for them all."""
 
 from datetime import UTC, datetime
+from uuid import UUID
 
-from prefect import get_client, get_run_logger, runtime
+from prefect import get_client, get_run_logger
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.states import Cancelled
 
 SKIPPED = "Another run made up for this missed night."
 
 
-def skip_missed_nights() -> None:
+def skip_missed_nights(deployment: UUID) -> None:
     overdue = FlowRunFilter.model_validate(
         {
-            "deployment_id": {"any_": [runtime.deployment.id]},
+            "deployment_id": {"any_": [deployment]},
             "state": {"type": {"any_": ["SCHEDULED"]}},
             "next_scheduled_start_time": {"before_": datetime.now(UTC)},
             # A run that somebody asked for, perhaps with `force`, still takes place.

@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from prefect import State, get_client, runtime
+from prefect import State, get_client
+from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed
 
@@ -26,18 +27,21 @@ reach_database = stage("reach the database")(upgrade)
 
 @contextmanager
 def opened(config: str | None) -> Iterator[Run]:
-    is_scheduled = runtime.deployment.id is not None
-    if is_scheduled:
-        skip_missed_nights()
+    context = FlowRunContext.get()
+    assert context is not None
+    assert context.flow_run is not None
+    flow_run = context.flow_run
+    if flow_run.deployment_id:
+        skip_missed_nights(flow_run.deployment_id)
     settings = load_settings(Path(config) if config else None)
     with _logging_to_prefect(), timing_stages() as timings, ExitStack() as stack:
-        if is_scheduled:
+        if flow_run.deployment_id:
             stack.enter_context(keep_alive(settings.state_folder))
             reach_database(Database.of(settings))
-        run = stack.enter_context(open_run(settings, runtime.flow_run.id))
+        run = stack.enter_context(open_run(settings, str(flow_run.id)))
         run.timings, run.compute.on_progress = timings, advance
         close_dead_runs(run.database)
-        get_client(sync_client=True).set_flow_run_name(runtime.flow_run.id, f"run {run.id}")
+        get_client(sync_client=True).set_flow_run_name(flow_run.id, f"run {run.id}")
         yield run
 
 

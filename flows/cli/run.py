@@ -1,7 +1,6 @@
 """`nightrec run` and `nightrec serve`."""
 
 import gc
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -11,7 +10,6 @@ from typing import Annotated
 import typer
 
 from flows.cli.terminal import ConfigOption, say
-from pipeline.errors import NightrecError
 
 
 def run(
@@ -32,30 +30,9 @@ def run_night(config: Path | None, force: bool = False) -> None:
 
     with prefect_server(settings.state_folder) as server:
         with _loading_libraries():
-            import httpx
-            from prefect.exceptions import PrefectException
+            from flows.cli.foreground import run_in_foreground
 
-            from flows.cli.display import showing_progress
-            from flows.nightly import nightly
-
-        _hide_log_stream()
-        with showing_progress() as display:
-            with display.busy("start Prefect"):
-                server.check()
-            try:
-                state = nightly(str(settings.file) if config else None, force, return_state=True)
-            except (httpx.HTTPError, PrefectException):
-                lost = "The Prefect server stopped answering"
-                if not display.summary:
-                    raise NightrecError(
-                        f"{lost}, and nothing was published. Check it and run again."
-                    ) from None
-                display.summary.append(f"{lost}, so its record of this run is incomplete.")
-        if not display.summary:
-            state.result(raise_on_failure=True)
-        say(display.summary[0], "bold")
-        for line in display.summary[1:]:
-            say(line)
+        run_in_foreground(server, str(settings.file) if config else None, force)
 
 
 def serve(
@@ -96,10 +73,3 @@ def _loading_libraries() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def _hide_log_stream() -> None:
-    """Keep Prefect's logs off the terminal. They still reach the UI."""
-    for handler in logging.root.handlers:
-        if handler.name == "console":
-            handler.setLevel(logging.CRITICAL)

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -14,14 +15,25 @@ def api(prefect_server):
         yield client
 
 
+@pytest.fixture(scope="session")
+def copy_state(prefect_server, tmp_path_factory):
+    """For tests that start their own server: a ready database saves it seconds of migrations."""
+    ready = tmp_path_factory.mktemp("state") / "prefect.db"
+    with closing(sqlite3.connect(prefect_server.home.folder / "prefect.db")) as shared:
+        shared.execute("VACUUM INTO ?", [str(ready)])
+    with closing(sqlite3.connect(ready)) as copy, copy:
+        for table in ("task_run", "flow_run", "deployment"):
+            copy.execute(f"DELETE FROM {table}")
+
+    def copy_to(folder):
+        home = Home(folder / ".nightrec" / "prefect")
+        home.create()
+        shutil.copy(ready, home.folder)
+        return home.folder.parent
+
+    return copy_to
+
+
 @pytest.fixture
-def state_folder(prefect_server, tmp_path):
-    """For a test that starts its own server: a copy of the shared one's database saves its migrations."""
-    home = Home(tmp_path / ".nightrec" / "prefect")
-    home.create()
-    with (
-        closing(sqlite3.connect(prefect_server.home.folder / "prefect.db")) as shared,
-        closing(sqlite3.connect(home.folder / "prefect.db")) as copy,
-    ):
-        shared.backup(copy)
-    return home.folder.parent
+def state_folder(copy_state, tmp_path):
+    return copy_state(tmp_path)

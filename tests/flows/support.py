@@ -1,25 +1,85 @@
-"""Starting commands as a user would, and waiting for what they do."""
+"""A small shop, commands started as a user would start them, and waiting for what they do."""
 
+import json
 import os
+import random
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
+import pyarrow as pa
+
+from pipeline.db.database import Database
+from pipeline.db.loading import store
+from pipeline.db.migrate import upgrade
+from pipeline.settings import load_settings
+
+NIGHTREC = Path(sys.executable).with_name("nightrec")
+HOSTILE = "<img src=x> [red] | *x* www.example.com"
+
+
+class Shop:
+    """Settings in `folder`, and a database with 40 customers and 30 products whose titles are all hostile."""
+
+    def __init__(self, folder, url="sqlite:///shop.db", settings="", name="nightrec.toml"):
+        self.config = folder / name
+        self.config.write_text(f"database_url = {json.dumps(url)}\n{settings}")
+        self.database = Database.of(load_settings(self.config))
+        upgrade(self.database)
+        items, dice = [f"p{number}" for number in range(30)], random.Random(0)
+        ratings = [
+            {"user_id": f"customer-{user}", "item_id": item, "rating": float(dice.randint(2, 5))}
+            for user in range(40)
+            for item in dice.sample(items, 8)
+        ]
+        catalogue = pa.table({"item_id": items, "title": [f"{HOSTILE} {item}" for item in items]})
+        store(self.database, {"ratings": pa.Table.from_pylist(ratings), "items": catalogue})
+
+    def execute(self, sql):
+        with self.database.writing() as connection:
+            result = connection.exec_driver_sql(sql)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    def states(self):
+        return [state for (state,) in self.execute("SELECT state FROM nightrec_runs ORDER BY run_id")]
+
+    def prefect_run(self, run_id):
+        return self.execute(f"SELECT prefect_run_id FROM nightrec_runs WHERE run_id = {run_id}")[0][0]
+
+
+def nightrec(*arguments, **options):
+    return subprocess.run([NIGHTREC, *arguments], capture_output=True, text=True, timeout=300, **options)
+
+
+@contextmanager
+def serving(folder, *arguments, env=None):
+    """`nightrec serve`, whose output goes to the file `.log`."""
+    log = folder / "serve.log"
+    with log.open("w") as output:
+        command = [NIGHTREC, "serve", "--port", "0", *arguments]
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
+    process.log = log
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)
 
 
 def own_environment(**more):
     """The environment of a user who has no Prefect server."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("PREFECT_API_", "PREFECT_UI_"))
-    } | more
+    theirs = ("PREFECT_API_", "PREFECT_UI_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(theirs)} | more
 
 
-def wait_until(condition, what, seconds=90):
+def wait_until(condition, what, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return found
 
 

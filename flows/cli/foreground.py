@@ -1,0 +1,93 @@
+"""A night at a terminal: a bar for the stage at work, a line for each that ends, then a summary."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+from prefect.context import SyncClientContext
+from prefect.exceptions import PrefectException
+from prefect.flow_engine import run_flow_sync
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
+
+from flows.cli.terminal import error_console, remark, say
+from flows.nightly import nightly
+from flows.server.launcher import Server
+from flows.stages import Watcher, watcher
+from pipeline.errors import NightrecError
+
+
+def run_in_foreground(server: Server, config: str | None, force: bool) -> None:
+    """Raises unless the run published."""
+    for handler in logging.root.handlers:
+        if handler.name == "console":  # the logs still reach the UI
+            handler.setLevel(logging.CRITICAL)
+    parameters = {"config": config, "force": force}
+    with _showing_progress() as display, SyncClientContext.get_or_create() as prefect:
+        with display.busy("start Prefect"):
+            server.check()
+        try:
+            # Calling the flow would do the same, but would import all of FastAPI to encode two parameters.
+            flow_run = prefect.client.create_flow_run(nightly, parameters=parameters)
+            run_flow_sync(nightly, flow_run, parameters)
+        except (httpx.HTTPError, PrefectException):
+            lost = "The Prefect server stopped answering"
+            if not display.summary:
+                raise NightrecError(f"{lost}, and nothing was published. Check it and run again.") from None
+            display.summary.append(f"{lost}, so its record of this run is incomplete.")
+    if not display.summary:
+        raise NightrecError("The run was cancelled in Prefect, and nothing was published.")
+    say(display.summary[0], "bold")
+    for line in display.summary[1:]:
+        say(line)
+
+
+class Display(Watcher):
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._tasks: dict[str, TaskID] = {}
+        self.summary: list[str] = []
+
+    def started(self, stage: str) -> None:
+        if stage not in self._tasks:
+            self._tasks[stage] = self._bars.add_task(stage, total=None)
+
+    def advanced(self, stage: str, share: float) -> None:
+        self._bars.update(self._tasks[stage], total=1, completed=share)
+
+    def finished(self, stage: str, seconds: float) -> None:
+        self._bars.remove_task(self._tasks.pop(stage))
+        remark(f"  {stage:<28}{seconds:7.1f} s", "dim")
+
+    def waiting(self, stage: str, problem: str) -> None:
+        remark(f"  {stage} will be tried again: {problem}", "yellow")
+
+    def published(self, summary: list[str]) -> None:
+        self.summary = summary
+
+    @contextmanager
+    def busy(self, label: str) -> Iterator[None]:
+        """A spinner that leaves no line behind."""
+        task = self._bars.add_task(label, total=None)
+        yield
+        self._bars.remove_task(task)
+
+
+@contextmanager
+def _showing_progress() -> Iterator[Display]:
+    columns = (
+        SpinnerColumn(),
+        "{task.description:<28}",
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=error_console, transient=True, disable=not error_console.is_terminal
+    ) as bars:
+        display = Display(bars)
+        token = watcher.set(display)
+        try:
+            yield display
+        finally:
+            watcher.reset(token)
