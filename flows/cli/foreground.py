@@ -30,6 +30,9 @@ def run_in_foreground(server: Server, config: str | None, force: bool) -> None:
             # Calling the flow would do the same, but would import all of FastAPI to encode two parameters.
             flow_run = prefect.client.create_flow_run(nightly, parameters=parameters)
             run_flow_sync(nightly, flow_run, parameters)
+        except KeyboardInterrupt:
+            remark("Interrupted. The published lists are whole; `nightrec status` says which run they are.")
+            raise
         except (httpx.HTTPError, PrefectException):
             lost = "The Prefect server stopped answering"
             if not display.summary:

@@ -31,7 +31,7 @@ def status(
     problems = []
     ended = next((run for run in recent if run["state"] != "running"), None)
     if ended and ended["state"] == "failed":
-        problems.append(f"Run {ended['run_id']} failed: {ended['error']}")
+        problems.append(_failure(ended))
     if live is None:
         problems.append("Nothing is published yet. Try `nightrec run`.")
     else:
@@ -61,8 +61,11 @@ def runs(
 
     recent = history(Database.of(load_settings(config)), limit)
     if output == Format.TABLE:
-        columns = ["run", "state", "started (UTC)", "seconds", "ratings", "recommendations", "error"]
+        columns = ["run", "state", "started (UTC)", "seconds", "ratings", "recommendations"]
         print_rows(columns, [dict(zip(columns, _in_brief(run), strict=True)) for run in recent])
+        for run in recent:
+            if run["error"]:
+                say(_failure(run), "red")
     else:
         print_rows(schema.runs.columns.keys(), recent, output)
 
@@ -103,8 +106,11 @@ def _in_brief(run: dict[str, Any]) -> list[Any]:
         run["finished_at"] and round((run["finished_at"] - run["started_at"]).total_seconds()),
         counts.get("read", {}).get("ratings"),
         counts.get("written", {}).get("recommendations"),
-        run["error"],
     ]
+
+
+def _failure(run: dict[str, Any]) -> str:
+    return f"Run {run['run_id']} failed: {run['error']}"
 
 
 def _hours(span: timedelta) -> str:

@@ -107,7 +107,7 @@ def running(home: Home, port: int = 0) -> Iterator[str]:
 
 @contextmanager
 def keep_alive(state_folder: Path) -> Iterator[None]:
-    """For a scheduled run, which is a process of its own: let it finish even if `serve` is killed."""
+    """If `serve` is killed, its scheduled run needs the server a moment longer, to report that."""
     home = Home(state_folder / "prefect")
     with ExitStack() as stack:
         with suppress(OSError):  # the server is the user's own

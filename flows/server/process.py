@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from flows.server.home import Home
+from flows.server.retrying import retrying_when_busy
 
 KEEP_RUNS_FOR = "P90D"
 DRAIN_SECONDS = 20
@@ -65,7 +66,7 @@ def build_app() -> Any:
                 await asyncio.wait_for(_events_handled(), DRAIN_SECONDS)
 
     app.router.lifespan_context = services_that_finish_their_work
-    return app
+    return retrying_when_busy(app)
 
 
 async def _events_handled() -> None:

@@ -64,6 +64,8 @@ class Run:
     def fail(self, error: BaseException) -> None:
         # Another library's text might hold rows or a password.
         cause = str(error) if isinstance(error, NightrecError) else f"Stopped by {type(error).__name__}."
+        if not isinstance(error, Exception):
+            cause = "It was interrupted or cancelled."
         with suppress(NightrecError):  # if the database is gone, the next run tidies up
             if runs.fail(self.database, self.id, cause, self._record()):
                 self.prune()
