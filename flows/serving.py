@@ -13,9 +13,11 @@ from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
+from flows.failures import notification_block
 from flows.nightly import nightly
 from flows.server.launcher import Server
 from pipeline.db.database import Database
+from pipeline.errors import NightrecError
 from pipeline.settings import Settings
 
 SECONDS_BETWEEN_CHECKS = 10
@@ -40,6 +42,16 @@ def deployment_name(database: Database) -> str:
     """One per database, so that projects which share a Prefect server do not take each other's runs."""
     label = re.sub(r"\W+", "-", Path(str(database.url.database)).stem)
     return f"{label}-{hashlib.sha256(f'{database} {database.schema}'.encode()).hexdigest()[:6]}"
+
+
+def notification_problem(settings: Settings) -> str | None:
+    """Better found now than on the night of the first failure."""
+    try:
+        if settings.schedule.notify_block:
+            notification_block(settings.schedule.notify_block)
+    except NightrecError as error:
+        return str(error)
+    return None
 
 
 def run_schedule(runner: Runner, server: Server) -> None:

@@ -56,7 +56,8 @@ class Display(Watcher):
             self._tasks[stage] = self._bars.add_task(stage, total=None)
 
     def advanced(self, stage: str, share: float) -> None:
-        self._bars.update(self._tasks[stage], total=1, completed=share)
+        # A full bar would stop its clock, and a stage may make several passes.
+        self._bars.update(self._tasks[stage], total=1, completed=min(share, 0.99))
 
     def finished(self, stage: str, seconds: float) -> None:
         self._bars.remove_task(self._tasks.pop(stage))

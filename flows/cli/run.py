@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.terminal import ConfigOption, say
+from flows.cli.terminal import ConfigOption, remark, say
 
 
 def run(
@@ -59,6 +59,8 @@ def serve(
             runner = serving.deploy(settings)
             due = next_time(settings.schedule, datetime.now(UTC))
             say(f"Next run:   {due:%Y-%m-%d %H:%M} {settings.schedule.timezone}")
+            if problem := serving.notification_problem(settings):
+                remark(f"Warning: {problem}", "yellow")  # not an error: the UI is where it is put right
             serving.run_schedule(runner, server)
         elif server.home:
             serving.show_ui(server)

@@ -8,7 +8,7 @@ from itertools import cycle
 WIDTH = 580
 ROW = 24
 INK = "#747b89"
-COLOURS = ("#3b82f6", "#f59e0b", "#10b981", "#ef4444", "#a855f7", "#06b6d4", "#ec4899", "#84cc16", "#a8785a")
+COLOURS = ("#3b82f6", "#f59e0b", "#10b981", "#ef4444", "#a855f7")
 
 
 def bars(title: str, values: Mapping[str, float], label: str) -> str:
@@ -28,7 +28,7 @@ def bars(title: str, values: Mapping[str, float], label: str) -> str:
 
 def lines(title: str, series: Mapping[str, Mapping[int, float]]) -> str:
     """A line per series, over run numbers, on a scale that starts at zero."""
-    left, right, top, bottom = 50, WIDTH - 150, 10, max(190, len(series) * ROW)
+    left, right, top, bottom = 50, WIDTH - 150, 10, 190
     runs = sorted({run for points in series.values() for run in points})
     highest = max(value for points in series.values() for value in points.values()) or 1
     x = {run: left + (right - left) * place / max(len(runs) - 1, 1) for place, run in enumerate(runs)}

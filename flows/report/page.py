@@ -18,7 +18,7 @@ USERS_COMPARED = 500
 SAMPLE_LISTS = 3
 SAMPLE_LENGTH = 5
 RUNS_CHARTED = 60
-CHARTED_METRIC = "ndcg"
+CHARTED = "ndcg"
 
 History = Mapping[str, Mapping[str, Mapping[int, float]]]
 
@@ -50,9 +50,9 @@ def _page(night: Night) -> str:
     read = [(name.replace("_", " "), count) for name, count in run.counts["read"].items()]
     written = [(PREFIX + name, count) for name, count in run.counts["written"].items()]
     parts = [
-        f"**{headline(run)}**",
+        "### The lists",
         bullets([*_coverage(run, coverage), _change(change)]),
-        *_quality(history, run.id),
+        *_quality(history, run.id, wishes.model),
         "### Time per stage",
         charts.bars("Seconds per stage", run.timings, "{:.1f} s"),
         "### What was read",
@@ -89,20 +89,23 @@ def _change(change: overview.Change | None) -> str:
     )
 
 
-def _quality(history: History, run_id: int) -> Iterator[str]:
+def _quality(history: History, run_id: int, in_use: str) -> Iterator[str]:
     tonight = {
         metric: values
         for metric, models in history.items()
         if (values := {model: points[run_id] for model, points in models.items() if run_id in points})
     }
-    if not tonight:
+    if CHARTED not in tonight:
         return
-    lead = next((metric for metric in tonight if metric.startswith(CHARTED_METRIC)), next(iter(tonight)))
-    ranked = dict(sorted(tonight[lead].items(), key=lambda pair: -pair[1]))
-    yield f"### Quality on held-out ratings: {literal(lead)}"
+    ranked = dict(sorted(tonight[CHARTED].items(), key=lambda pair: -pair[1]))
+    yield "### Quality on held-out ratings"
+    yield literal(
+        f"The charts show {CHARTED}, by model and by run; higher is better. The lists come from {in_use}."
+    )
     yield charts.bars("Quality by model", ranked, "{:.3f}")
-    if any(len(points) > 1 for points in history[lead].values()):
-        yield charts.lines("Quality by night", {model: history[lead][model] for model in ranked})
+    if any(len(points) > 1 for points in history[CHARTED].values()):
+        followed = [model for model in (in_use, *list(ranked)[:3], "popular") if model in ranked]
+        yield charts.lines("Quality by night", {model: history[CHARTED][model] for model in followed})
     rows = [(model, *(values.get(model) for values in tonight.values())) for model in ranked]
     yield table(["Model", *tonight], rows)
 

@@ -126,7 +126,7 @@ def _start(home: Home, port: int, server_lock: BinaryIO) -> threading.Thread:
     """Start the server's process, and give a thread that ends when it does."""
     home.credentials()
     # The socket is opened here, so the address is known at once and early requests wait in its backlog.
-    with _listen(port) as listener, home.log.open("wb") as log:
+    with _listen(port) as listener, home.log.open("ab") as log:
         home.address.write_text(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
         inherited = (listener.fileno(), server_lock.fileno())
         process = subprocess.Popen(
@@ -173,8 +173,8 @@ def _check_ours(home: Home) -> None:
             connection.getresponse().read()
     except (OSError, HTTPException):
         raise NightrecError(
-            f"The Prefect server does not answer; {home.log} may say why. Deleting {home.folder} gives "
-            "it a fresh start, and loses only what the UI shows of earlier runs."
+            f"The Prefect server does not answer; {home.log} may say why. If it never starts, delete "
+            f"{home.folder}: that loses what the UI holds, and no lists."
         ) from None
 
 

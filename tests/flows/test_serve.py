@@ -47,7 +47,10 @@ def served(tmp_path_factory, copy_state):
     for package in ("flows", "pipeline", "migrations"):
         (folder / package).mkdir()
         (folder / package / "__init__.py").write_text("raise SystemExit('the user\\'s own package')")
-    shop = Shop(folder, settings='[schedule]\ncron = "* * * * *"\ntimezone = "Asia/Tokyo"')
+    shop = Shop(
+        folder,
+        settings='[schedule]\ncron = "* * * * *"\ntimezone = "Asia/Tokyo"\nnotify_block = "slack-webhook/typo"',
+    )
     with serving(folder, env=own_environment(**QUICK_POLLING)) as process:
         served = Served(shop, process)
         [server] = [
@@ -67,6 +70,13 @@ def test_serve_prints_where_the_ui_is_and_registers_the_schedule(served):
     [schedule] = [each["schedule"] for each in deployment["schedules"]]
     assert (schedule["cron"], schedule["timezone"]) == ("* * * * *", "Asia/Tokyo")
     assert deployment["parameters"] == {"config": str(served.shop.config)}
+
+
+def test_serve_warns_of_a_missing_notification_block(served):
+    warning = (
+        "Warning: Setting schedule.notify_block: Prefect has no notification block 'slack-webhook/typo'."
+    )
+    assert wait_until(lambda: warning in served.process.log.read_text(), "the warning", 30)
 
 
 def test_run_finds_a_running_serve(served):
