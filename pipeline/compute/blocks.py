@@ -37,7 +37,7 @@ class Compute:
         return cls(settings.threads or usable_cores(), memory_limit, settings.dask_address)
 
     def split(
-        self, rows: Indices, bytes_per_row: Floats | float, work: Floats | None = None
+        self, rows: Indices, bytes_per_row: Floats | float, work: Floats | None = None, multiple_of: int = 1
     ) -> list[Indices]:
         """Cut `rows` into runs that each fit in memory, and that give every thread several turns."""
         block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (32 * self.threads))
@@ -45,7 +45,8 @@ class Compute:
         turns = self.threads * _BLOCKS_PER_WORKER
         shares = np.maximum(bytes_per_row / block_bytes, work * (turns / max(work.sum(), 1)))
         block_of_row = (np.cumsum(shares) - shares).astype(np.int64)
-        return np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+        cuts = np.unique((np.flatnonzero(np.diff(block_of_row)) + 1) // multiple_of * multiple_of)
+        return np.split(rows, cuts[cuts > 0])
 
     def map(
         self, function: Callable[[Indices], Result], blocks: Sequence[Indices], uses_blas: bool = False

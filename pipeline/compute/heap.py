@@ -9,42 +9,40 @@ from pipeline.compute.kernels import inlined
 
 # Scores are ranked to this precision, so that the last bit of a sum cannot break a true tie.
 PRECISION = 1e-10
+# Infinite scores get this key, or its negative.
+_LARGEST_KEY = 2.0**62
 
 # Among equal keys the lower index wins. `value` and `overlap` are only carried along.
-ENTRY = np.dtype([("key", "f8"), ("value", "f8"), ("index", "i4"), ("overlap", "i4")], align=True)
+ENTRY = np.dtype([("key", "i8"), ("value", "f8"), ("index", "i4"), ("overlap", "i4")], align=True)
 Heap: TypeAlias = NDArray[Any]
-
-
-@inlined
-def rounded(score: float) -> float:
-    return np.rint(score * (1 / PRECISION))  # type: ignore[no-any-return]
 
 
 @inlined
 def bar(heap: Heap, size: int, floor: float) -> float:
     """A score below this cannot get in, if none below `floor` is wanted."""
-    return floor if size < len(heap) else max(floor, (heap[0].key - 0.75) * PRECISION)
+    is_open = size < len(heap) or heap[0].key == -_LARGEST_KEY
+    return floor if is_open else max(floor, (heap[0].key - 0.75) * PRECISION)
 
 
 @inlined
 def would_keep(heap: Heap, size: int, score: float, index: int) -> bool:
-    return size < len(heap) or not _beats(heap[0], rounded(score), index)
+    return size < len(heap) or not _beats(heap[0], _key(score), index)
 
 
 @inlined
 def offer(heap: Heap, size: int, score: float, index: int, value: float, overlap: int) -> int:
     """Keep the entry if it is among the best so far, and return the heap's new size."""
-    key = rounded(score)
+    key = _key(score)
     if size < len(heap):
         place = size
         size += 1
         while place > 0 and _beats(heap[(place - 1) >> 1], key, index):
             heap[place] = heap[(place - 1) >> 1]
             place = (place - 1) >> 1
-    elif not would_keep(heap, size, score, index):
-        return size
-    else:
+    elif would_keep(heap, size, score, index):
         place = _make_room(heap, size, key, index)
+    else:
+        return size
     _write(heap[place], key, index, value, overlap)
     return size
 
@@ -58,25 +56,32 @@ def sort_best_first(heap: Heap, size: int) -> None:
 
 
 @inlined
-def _make_room(heap: Heap, size: int, key: float, index: int) -> int:
+def _make_room(heap: Heap, size: int, key: int, index: int) -> int:
     """Drop the top entry, and return the place where a new one belongs."""
-    place, child = np.uint64(0), np.uint64(1)
-    while child < size:
-        sibling = min(child + np.uint64(1), np.uint64(size - 1))
+    # Unsigned throughout, so that Numba need not allow for negative indices.
+    one, last = np.uint64(1), np.uint64(size - 1)
+    place, child = np.uint64(0), one
+    while child <= last:
+        sibling = min(child + one, last)
         child += np.uint64(_beats(heap[child], heap[sibling].key, heap[sibling].index))
         if _beats(heap[child], key, index):
             break
         heap[place] = heap[child]
-        place, child = child, child + child + np.uint64(1)
+        place, child = child, child + child + one
     return np.int64(place)  # type: ignore[return-value]
 
 
 @inlined
-def _beats(entry: Any, key: float, index: int) -> bool:
-    # No short circuit: a branch here would be mispredicted half of the time.
-    return (entry.key > key) | ((entry.key == key) & (entry.index < index))  # type: ignore[no-any-return]
+def _key(score: float) -> int:
+    return int(np.rint(min(max(score * (1 / PRECISION), -_LARGEST_KEY), _LARGEST_KEY)))
 
 
 @inlined
-def _write(entry: Any, key: float, index: int, value: float, overlap: int) -> None:
+def _beats(entry: Any, key: int, index: int) -> bool:
+    # One comparison: a branch here would be mispredicted half of the time.
+    return entry.key + (entry.index < index) > key  # type: ignore[no-any-return]
+
+
+@inlined
+def _write(entry: Any, key: int, index: int, value: float, overlap: int) -> None:
     entry.key, entry.index, entry.value, entry.overlap = key, index, value, overlap

@@ -11,10 +11,9 @@ from numba import njit
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba's cache notices edits to a kernel's own file only. These hold code that kernels elsewhere call.
-_SHARED_FILES = ("compute/heap.py", "similarity/measures.py", "similarity/sums.py", "similarity/pairs.py")
-_SHARED_VERSION = hashlib.sha256(
-    b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_FILES)
-).hexdigest()[:8]
+_PIPELINE = Path(__file__).parents[1]
+_SHARED_FILES = [_PIPELINE / "compute/heap.py", *sorted(_PIPELINE.glob("similarity/*.py"))]
+_SHARED_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _SHARED_FILES)).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:

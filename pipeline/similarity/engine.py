@@ -9,17 +9,27 @@ import numpy as np
 from pipeline.arrays import Floats, Indices, Mask, Ragged, ranks_within
 from pipeline.compute.blocks import Compute
 from pipeline.compute.heap import ENTRY
-from pipeline.similarity.kernel import CRITERIA, Found, describe_rows, find_neighbors, find_tile_starts
+from pipeline.similarity.kernel import Job, find_by_columns, find_in_lanes
+from pipeline.similarity.lanes import COUNTERS, LANES, Lanes
+from pipeline.similarity.layout import LARGEST_TILE, Matrix, Values, compact, cut_into_tiles, measure_rows
 from pipeline.similarity.measures import MEASURES, Needs
 from pipeline.similarity.neighbors import Neighbors
-from pipeline.similarity.pairs import Matrix
+from pipeline.similarity.selection import BATCH, CRITERIA
 from pipeline.similarity.sums import zeroed_sums
 
-# A tile's sums should fit the first-level cache, unless that cuts the columns into runs too short to pay.
-_TILE_BYTES = 24 * 1024
-_SHORTEST_RUN = 48
-# Looking at every other row beats listing those met once a row's work is this share of their number.
-_DENSE_SHARE = 0.15
+# These change the speed and never the result. They come from timing the benchmark's shapes.
+# A tile's sums should fit the cache, unless that cuts the columns into runs too short to pay.
+_TILE_BYTES = 128 * 1024
+_SHORTEST_RUN = 100
+# Looking at every other row beats listing those met, once a row's work is this share of their number
+# for each sum.
+_DENSE_SHARE = 0.12
+# What lanes cost, counted in visits to a shared column: per entry and group of lanes, and per pair.
+_LANE_COSTS = 5.0, 1.5
+_LANE_TILE = 256
+# Less work than this is not worth compiling another kernel for.
+_LEAST_WORK_FOR_LANES = 1e7
+
 # Single precision holds whole numbers up to this exactly.
 _EXACT_IN_FLOAT32 = 2**24
 # An entry, and the arrays and table rows that are made from it.
@@ -51,75 +61,111 @@ class AllPairs:
 
         Only `eligible` rows become neighbours. `norms` replaces cosine's, for the row and for the neighbour.
         """
-        self.searches = searches
+        self.searches, count = searches, matrix.shape[0]
         self._width = max(MEASURES[search.measure].needs for search in searches)
-        by_row, by_column = matrix.tocsr(), matrix.tocsc()
-        rows, columns, count = Ragged.of(by_row), Ragged.of(by_column), matrix.shape[0]
-        # work[row]: how often the row meets a row in one of its columns.
-        self.work, squares, has_missing, in_quarters = describe_rows(
-            rows, by_row.data, np.diff(columns.starts)
+        has_values = self._width is not Needs.OVERLAP
+        values = (
+            compact(matrix.data) if has_values else Values(np.ones(matrix.nnz, np.int8), 1.0, True, False)
         )
-        # No sum exceeds the largest row's sum of squares, in sixteenths.
-        is_exact = in_quarters and 16 * squares.max(initial=0) < _EXACT_IN_FLOAT32
-        self._precision = np.float32 if is_exact or self._width is Needs.OVERLAP else np.float64
-        tiles = self._count_tiles(count, by_row.nnz)
-        tile_size = max(1, -(-count // tiles))
-        norms_as_x, norms_as_y = norms or (np.sqrt(squares),) * 2
+        matrix = type(matrix)((values.numbers, matrix.indices, matrix.indptr), shape=matrix.shape)
+        by_row, by_column = matrix.tocsr(), matrix.tocsc()
+        rows, columns = Ragged.of(by_row), Ragged.of(by_column)
+        self._work, squares = measure_rows(rows, by_row.data, 1 / values.unit, np.diff(columns.starts))
+        # No sum exceeds the largest row's sum of squares.
+        self._precision = np.float32 if values.are_whole and squares.max() < _EXACT_IN_FLOAT32 else np.float64
+        self._entries_at_once = self._plan_lanes(matrix)
+        tile_size = _LANE_TILE if self._entries_at_once else self._plan_tile(matrix)
+        tiles = -(-count // tile_size)
+        starts, members, member_values = cut_into_tiles(
+            columns, by_column.data, tile_size, 0 if self._entries_at_once else tiles
+        )
+        norms_as_x, norms_as_y = norms or (np.sqrt(squares) * values.unit,) * 2
+        padding = 0, tiles * tile_size - count
         self._matrix = Matrix(
             rows=rows,
-            row_values=by_row.data.astype(self._precision, copy=False),
-            column_rows=columns.members,
-            column_values=by_column.data.astype(self._precision, copy=False),
-            tile_starts=find_tile_starts(columns, tile_size, tiles),
+            row_values=by_row.data,
+            unit=values.unit,
+            has_missing=values.has_missing,
             tile_size=tile_size,
-            has_missing=has_missing and self._width is not Needs.OVERLAP,
-            sizes=np.diff(rows.starts).astype(np.float64),
+            starts=starts,
+            members=members,
+            member_values=member_values,
+            sizes=np.pad(np.diff(rows.starts).astype(np.float32), padding),
+            norms_as_y=np.pad(norms_as_y.astype(np.float64), padding),
             norms_as_x=norms_as_x.astype(np.float64),
-            norms_as_y=norms_as_y.astype(np.float64),
             eligible=np.ones(count, bool) if eligible is None else eligible,
         )
 
     def run(self, compute: Compute) -> Iterator[list[Neighbors]]:
         """Every row's neighbours, block by block, one `Neighbors` per search."""
-        rows = np.arange(len(self.work), dtype=np.int32)
+        rows = np.arange(len(self._work), dtype=np.int32)
         room = self.most_neighbors(rows).sum(axis=0)
-        return compute.map(self.block, compute.split(rows, room * _BYTES_PER_NEIGHBOR, self.work + 20 * room))
+        if self._entries_at_once:  # a group of lanes costs the same, however few are in use
+            blocks = compute.split(rows, room * _BYTES_PER_NEIGHBOR, multiple_of=LANES[self._width])
+        else:
+            blocks = compute.split(rows, room * _BYTES_PER_NEIGHBOR, self._work + 20 * room)
+        return compute.map(self.block, blocks)
 
     def block(self, rows: Indices) -> list[Neighbors]:
-        rows = rows.astype(np.int32)
-        room = self.most_neighbors(rows).ravel()
-        found = Found(
-            np.empty(room.sum(), ENTRY), np.append(0, np.cumsum(room)), np.zeros(len(room), np.int64)
+        room = self.most_neighbors(rows)
+        criteria = [
+            (list(MEASURES).index(each.measure), each.neighbors is None, each.min_overlap, each.shrinkage)
+            for each in self.searches
+        ]
+        starts, kept = np.append(0, np.cumsum(room)), np.zeros(room.shape, np.int64)
+        job = Job(
+            rows.astype(np.int32),
+            np.array(criteria, CRITERIA),
+            np.empty(starts[-1], ENTRY),
+            starts,
+            kept.ravel(),
         )
-        criteria = np.array(
-            [
-                (list(MEASURES).index(each.measure), each.neighbors is None, each.min_overlap, each.shrinkage)
-                for each in self.searches
-            ],
-            CRITERIA,
-        )
-        meets_most = self.work[rows] > _DENSE_SHARE * len(self.work)
-        sums = zeroed_sums(self._matrix.tile_size, self._width, self._precision)
-        find_neighbors(self._matrix, rows, meets_most, criteria, sums, found)
-        slots = zip(
-            found.starts[:-1].reshape(len(criteria), -1), found.sizes.reshape(len(criteria), -1), strict=True
-        )
+        self._find(job)
         return [
             _unpack(
-                search, rows, counts, found.entries.take(np.repeat(starts - 1, counts) + ranks_within(counts))
+                search,
+                job.rows,
+                counts,
+                job.entries.take(np.repeat(first - 1, counts) + ranks_within(counts)),
             )
-            for search, (starts, counts) in zip(self.searches, slots, strict=True)
+            for search, first, counts in zip(
+                self.searches, starts[:-1].reshape(room.shape), kept, strict=True
+            )
         ]
 
     def most_neighbors(self, rows: Indices) -> Indices:
         """The most that each search can find for each row."""
-        others = len(self.work) - 1
+        others = len(self._work) - 1
         wanted = [[min(search.neighbors or others, others)] for search in self.searches]
-        return np.minimum(wanted, (self.work[rows] - self._matrix.sizes[rows]).astype(np.int64)).clip(1)
+        return np.minimum(wanted, (self._work[rows] - self._matrix.sizes[rows]).astype(np.int64)).clip(1)
 
-    def _count_tiles(self, rows: int, entries: int) -> int:
+    def _find(self, job: Job) -> None:
+        matrix, width = self._matrix, self._width
+        if self._entries_at_once:
+            # One more cache line per lane, or all lanes would compete for the same place in the cache.
+            shape = LANES[width], matrix.tile_size + 16 // width
+            sums = zeroed_sums(shape[0] * shape[1], width, self._precision).reshape(shape)
+            find_in_lanes(matrix, job, Lanes.of(matrix, width, self._precision, self._entries_at_once), sums)
+        else:
+            sums, met_sums = (zeroed_sums(matrix.tile_size + BATCH, width, self._precision) for _ in range(2))
+            meets_most = self._work[job.rows] > _DENSE_SHARE * width * len(self._work)
+            find_by_columns(matrix, job, meets_most, sums, met_sums)
+
+    def _plan_lanes(self, matrix: Any) -> int:
+        """How many entries the lanes can sum at once; 0 if they cannot be used, or would be slower."""
+        if self._width not in LANES or matrix.dtype != np.int8 or not matrix.nnz:
+            return 0
+        rows, per_entry, per_pair = len(self._work), *_LANE_COSTS
+        cost = -(-rows // LANES[self._width]) * matrix.nnz * per_entry + rows**2 * per_pair
+        if self._work.sum() < max(cost, _LEAST_WORK_FOR_LANES):
+            return 0
+        return int(np.iinfo(COUNTERS[self._width]).max) // max(1, int(np.abs(matrix.data).max()) ** 2)
+
+    def _plan_tile(self, matrix: Any) -> int:
+        rows, typical_column = len(self._work), self._work.sum() / max(matrix.nnz, 1)
         for_cache = -(-rows * self._width * np.dtype(self._precision).itemsize // _TILE_BYTES)
-        return max(1, int(min(for_cache, self.work.sum() / max(entries, 1) / _SHORTEST_RUN)))
+        tiles = max(int(min(for_cache, typical_column / _SHORTEST_RUN)), -(-rows // LARGEST_TILE))
+        return -(-rows // (tiles * BATCH)) * BATCH
 
 
 def _unpack(search: Search, rows: Indices, counts: Indices, entries: Any) -> Neighbors:

@@ -4,7 +4,7 @@ A pair has the first 1, 2 or 8 of these, as its measures need. A missing value c
 
     overlap, dot, valued, Σx, Σx², Σy, Σy², Σxy
 
-Numba does not vectorise across a record's fields, so the three moves below are written in LLVM's terms.
+Numba does not vectorise across a record's fields, and has no prefetch, so the moves below are written in LLVM's terms.
 Their width and precision come from the array's type.
 """
 
@@ -50,14 +50,12 @@ def add_polynomial(_: Any, sums: Any, pair: Any, coefficients: Any, y: Any) -> A
     """sums[pair] += (a·y + b)·y + c, where a, b and c each hold one number per sum."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        slot = _Slot(context, builder, signature, arguments)
+        slot, (abc, value) = _Slot(context, builder, signature, arguments), arguments[2:]
         a, b, c = (
-            slot.vector(
-                [builder.extract_value(arguments[2], [p, n]) for n in range(_ALL_SUMS)], types.float64
-            )
-            for p in range(3)
+            slot.vector([builder.extract_value(abc, [power, n]) for n in range(_ALL_SUMS)], types.float64)
+            for power in range(3)
         )
-        ys = slot.vector([arguments[3]] * _ALL_SUMS, y)
+        ys = slot.vector([value] * _ALL_SUMS, y)
         # These let the compiler fuse the steps, and drop those whose coefficients are all 0.
         flags = ("nnan", "nsz", "contract")
         total = a
@@ -79,7 +77,7 @@ def clear(_: Any, sums: Any, pair: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def read(_: Any, sums: Any, pair: Any) -> Any:
-    """All eight sums as doubles, 0 for those not kept, then 1 if they may hold rounding errors.
+    """All eight sums as doubles, 0 for those not kept, then how many are kept, then 1 if they may be rounded.
 
     Single precision is only chosen for ratings whose sums it holds exactly.
     """
@@ -90,7 +88,22 @@ def read(_: Any, sums: Any, pair: Any) -> Any:
         kept = [builder.load(builder.gep(first, [ir.IntType(32)(lane)])) for lane in range(slot.width)]
         values = [context.cast(builder, value, slot.number, types.float64) for value in kept]
         rounds = slot.number == types.float64 and slot.width == _ALL_SUMS
-        constants = [0.0] * (_ALL_SUMS - slot.width) + [float(rounds)]
+        constants = [0.0] * (_ALL_SUMS - slot.width) + [float(slot.width), float(rounds)]
         return context.make_tuple(builder, signature.return_type, values + [*map(ir.DoubleType(), constants)])
 
-    return types.UniTuple(types.float64, _ALL_SUMS + 1)(sums, types.intp), emit
+    return types.UniTuple(types.float64, _ALL_SUMS + 2)(sums, types.intp), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring array[index] into the cache. The index may be out of range."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        for_reading, into_all_levels, as_data = map(number, (0, 3, 1))
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.bitcast(address, pointer), for_reading, into_all_levels, as_data])
+
+    return types.void(array, types.intp), emit

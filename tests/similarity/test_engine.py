@@ -56,6 +56,22 @@ def test_agrees_with_the_oracle(monkeypatch, dense_share, rows, measures, count,
     assert_matches_oracle(rows, [Search(measure, count, min_overlap, shrinkage) for measure in measures])
 
 
+@pytest.mark.parametrize("measures", [["jaccard"], ["jaccard", "cosine"]])
+@pytest.mark.parametrize(("rows", "columns"), [(300, 6), (4, 900)], ids=["many tiles", "full counters"])
+def test_lanes_find_exactly_the_same(monkeypatch, measures, rows, columns):
+    random = np.random.default_rng(2)
+    matrix = random_array((rows, columns), density=0.8, format="csr", rng=random)
+    matrix.data = random.choice([-15.75, 0, 0.25, 15.75, 15.75, 15.75], matrix.nnz)
+    searches = [Search(measure, count, 2, 3) for measure in measures for count in (5, None)]
+    expected = [lists_of(found) for found in AllPairs(matrix, searches).block(np.arange(rows))]
+
+    monkeypatch.setattr(engine, "_LEAST_WORK_FOR_LANES", 0)
+    monkeypatch.setattr(engine, "_LANE_COSTS", (0, 0))
+    monkeypatch.delattr(engine, "find_by_columns")
+    blocks = list(AllPairs(matrix, searches).run(Compute(threads=2, memory_limit=10**9)))
+    assert [[own for b in blocks for own in lists_of(b[n])] for n in range(len(searches))] == expected
+
+
 @pytest.mark.parametrize("constant", [[4.3] * 5, [3.3] * 3])
 def test_a_constant_side_gives_pearson_zero_despite_rounding(constant):
     rows = [dict(enumerate(constant)), dict(enumerate([1.0, 2, 3, 4, 5]))]
@@ -89,7 +105,7 @@ def test_tiles_blocks_and_threads_change_nothing(monkeypatch, measures):
 
     monkeypatch.setattr(engine, "_TILE_BYTES", 1000)
     monkeypatch.setattr(engine, "_SHORTEST_RUN", 1)
-    for dense_share in (0, 0.7, np.inf):
+    for dense_share in (0, 0.1, 0.7, np.inf):
         monkeypatch.setattr(engine, "_DENSE_SHARE", dense_share)
         blocks = list(AllPairs(matrix, searches).run(Compute(threads=3, memory_limit=10**6)))
         assert len(blocks) > 20
