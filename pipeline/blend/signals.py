@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.arrays import Floats, Indices, entry_rows
 from pipeline.blend.candidates import CANDIDATES, NOMINATIONS, nominate
+from pipeline.blend.links import LINK_SIGNALS, Links
 from pipeline.blend.taste import FeatureTaste
 from pipeline.models.history import History
 from pipeline.models.registry import Models
@@ -14,14 +15,9 @@ from pipeline.ranking.rules import Rules
 
 # In shares of all ratings.
 _TREND_HALF_LIVES = {"hot": 0.005, "warm": 0.025, "mild": 0.12}
-# In ratings by the user.
-_LATEST_HALF_LIFE = 12
 _YOUNGEST = 0.01
 
-PERSONAL = (
-    *("ease", "ease_of_opinions", "ease_of_latest", "ials", "rp3beta", "sequels"),
-    *("feature_match", "naive_bayes", "new_items"),
-)
+PERSONAL = ("ease", *LINK_SIGNALS, "ials", "rp3beta", "sequels", "feature_match", "naive_bayes", "new_items")
 NAMES = (
     *PERSONAL,
     *("raters", "like_share", "rater_size", *_TREND_HALF_LIVES, "item_age"),
@@ -38,14 +34,9 @@ class Signals:
     def __init__(self, models: Models) -> None:
         history = models.history
         self.models = {name: models[name] for name in NOMINATIONS if not models.obstacle(name)}
-        self.ease = models.ease
-        self.taste = FeatureTaste(history) if models.data.features.exist else None
-        self._naive_bayes = models["naive_bayes"] if self.taste and models.data.dislikes.nnz else None
-        self._other_profiles = {}
-        if models.data.has_values:
-            self._other_profiles["ease_of_opinions"] = history.opinions
-        if history.timeline:
-            self._other_profiles["ease_of_latest"] = history.latest_interests(_LATEST_HALF_LIFE)
+        self._links = Links(history, models.ease)
+        self._taste = FeatureTaste(history) if models.data.features.exist else None
+        self._naive_bayes = models["naive_bayes"] if self._taste and models.data.dislikes.nnz else None
         self._of_items, self._of_users = _item_facts(history), _user_facts(history)
         self.bytes_per_user = sum(model.bytes_per_user for model in self.models.values()) + 800 * CANDIDATES
         self.bytes_per_user += self._naive_bayes.bytes_per_user if self._naive_bayes else 0
@@ -56,10 +47,9 @@ class Signals:
         lists = nominate(scores, rules, length)
         items = lists.items
         personal = {name: scores[name].at(items) for name in PERSONAL if name in scores}
-        for name, profiles in self._other_profiles.items():
-            personal[name] = self.ease.scores_from(profiles[users], items)
-        if self.taste:
-            personal["feature_match"] = self.taste.match(users, items)
+        personal |= self._links.signals(users, items)
+        if self._taste:
+            personal["feature_match"] = self._taste.match(users, items)
         if self._naive_bayes:
             personal["naive_bayes"] = self._naive_bayes.scores(users).at(items)
         signals = np.zeros((len(NAMES), *items.shape), np.float32)

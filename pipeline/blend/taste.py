@@ -15,12 +15,12 @@ class FeatureTaste:
         holders = np.bincount(outcomes.indices, minlength=outcomes.shape[1])
         rarity = np.log((outcomes.shape[0] + 2) / (holders + 1))[outcomes.indices]
         items = entry_rows(outcomes)
-        self.vectors = with_values(outcomes, rarity / np.sqrt(np.bincount(items, rarity**2))[items])
+        self._vectors = with_values(outcomes, rarity / np.sqrt(np.bincount(items, rarity**2))[items])
         self._interests = history.interests
 
     def match(self, users: Indices, items: Indices) -> Floats:
         """The dot product of each user with a row of items."""
-        tastes, vectors = self._interests[users] @ self.vectors, self.vectors
+        tastes, vectors = self._interests[users] @ self._vectors, self._vectors
         return _dots(
             Ragged.of(tastes), tastes.data, Ragged.of(vectors), vectors.data, items, vectors.shape[1]
         )

@@ -32,7 +32,7 @@ _FURTHER_SPLITS = {
     Kind.RANDOM: ((Kind.RANDOM, 1),) * 3,
 }
 # Each split costs a fit of every model, so together the further ones may hold only this many ratings.
-_FURTHER_RATINGS = 4_000_000
+_FURTHER_RATINGS = 10_000_000
 _ENOUGH_EXAMPLES = 12_000
 
 

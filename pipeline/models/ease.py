@@ -11,7 +11,6 @@ from math import isqrt
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from pipeline.arrays import Floats, Indices, Ragged
@@ -65,46 +64,31 @@ class Ease:
     def __init__(self, history: History, counts: CoCounts, dropout: float) -> None:
         """`dropout` is the penalty per count: more gives smoother weights."""
         self.columns = Columns.one_each(counts.items, history.data.item_count)
-        self.profiles = history.interests
+        self._interests = history.interests
         self.bytes_per_user = 4 * len(counts.items)
         self._items = counts.items
-        self.weights = _solve(counts.lower_triangle, dropout)
-        tilt = history.item_sizes[counts.items] ** _POPULARITY_POWER
-        self.weights *= tilt.astype(np.float32)[:, None]
+        self.weights = _invert(counts.lower_triangle, dropout)
+        as_source = (history.item_sizes[counts.items] ** _POPULARITY_POWER).clip(1)
         # The weights predict a rating of any kind; the share turns that into a like.
-        self.weights *= (history.like_shares[counts.items] / tilt).astype(np.float32)
+        as_target = history.like_shares[counts.items] / as_source / self.weights.diagonal()
+        self.weights *= as_source.astype(np.float32)[:, None]
+        self.weights *= -as_target.astype(np.float32)
+        np.fill_diagonal(self.weights, 0)
+        # weights[j, i] = weights[i, j] × skew[i] / skew[j], which spares reading the matrix by columns.
+        self.skew = (as_target / as_source).astype(np.float32)
 
     def scores(self, users: Indices) -> DenseScores:
-        values = self.profiles[users][:, self._items] @ self.weights
+        values = self._interests[users][:, self._items] @ self.weights
         return DenseScores(users, values, self.columns, SMALLEST_SCORE)
 
-    def scores_from(self, profiles: csr_array, items: Indices) -> Floats:
-        """The scores of a row of items for each row of other profiles."""
-        within = profiles[:, self._items]
-        return _weighted_sums(Ragged.of(within), within.data, self.weights, self.columns.of_item[items])
 
-
-def _solve(lower_triangle: Floats, dropout: float) -> Floats:
+def _invert(lower_triangle: Floats, dropout: float) -> Floats:
     matrix = lower_triangle.copy()
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + dropout) + _PENALTY)
     # LAPACK reads columns first, so it works in place on the transpose's upper triangle.
     with threadpool_limits(1, "blas"):  # or the rounding would depend on the number of cores
         factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
         matrix = lapack.spotri(factor, overwrite_c=True)[0].T
-    diagonal = matrix.diagonal().copy()
     matrix += matrix.T
-    matrix /= -diagonal
-    np.fill_diagonal(matrix, 0)
+    np.fill_diagonal(matrix, matrix.diagonal() / 2)
     return matrix
-
-
-@kernel
-def _weighted_sums(profiles: Ragged, strengths: Floats, weights: Floats, columns: Indices) -> Floats:
-    sums = np.zeros(columns.shape, np.float32)
-    for row in range(len(columns)):
-        wanted, totals = columns[row], sums[row]
-        for entry in range(profiles.starts[row], profiles.starts[row + 1]):
-            strength, links = strengths[entry], weights[profiles.members[entry]]
-            for place in range(len(wanted)):
-                totals[place] += strength * links[wanted[place]] * (wanted[place] >= 0)
-    return sums

@@ -81,27 +81,26 @@ class History:
     @cached_property
     def interests(self) -> csr_array:
         """What models start from. A dislike is not in it, so it promotes nothing."""
-        return self._weighted(self.keenness)
+        return self.as_matrix(self.keenness)
 
-    def latest_interests(self, half_life: float) -> csr_array:
+    def fading_keenness(self, half_life: float) -> Floats:
         """Halved for every `half_life` ratings that the user has made since."""
         assert self.timeline
-        return self._weighted(
-            self.keenness * np.exp2(self.timeline.steps_back / -half_life, dtype=np.float32)
-        )
+        faded: Floats = self.keenness * np.exp2(self.timeline.steps_back / -half_life, dtype=np.float32)
+        return faded * (faded > _NEGLIGIBLE)
 
     @cached_property
-    def opinions(self) -> csr_array:
+    def opinions(self) -> Floats:
         """How far each rating is above or below its user's usual one. A purchase is neither."""
         values = self.data.ratings.data
         is_valued = ~np.isnan(values)
         if not is_valued.any():
-            return self._weighted(np.zeros(len(values), np.float32))
+            return np.zeros(len(values), np.float32)
         values = np.clip(values, *np.quantile(values[is_valued], [0.001, 0.999]))
         values = np.where(is_valued, values - values[is_valued].mean(), 0)
         users = entry_rows(self.data.ratings)
         usual = np.bincount(users, values) / (np.bincount(users, is_valued) + _PRIOR_RATINGS)
-        return with_values(self.data.ratings, ((values - usual[users]) * is_valued).astype(np.float32))
+        return np.asarray((values - usual[users]) * is_valued, np.float32)
 
     @cached_property
     def like_shares(self) -> Floats:
@@ -118,5 +117,5 @@ class History:
             : max(1, min(count, int((self.item_sizes > 1).sum())))
         ]
 
-    def _weighted(self, weights: Floats) -> csr_array:
-        return keep_entries(with_values(self.data.ratings, weights), weights > _NEGLIGIBLE)
+    def as_matrix(self, weights: Floats) -> csr_array:
+        return keep_entries(with_values(self.data.ratings, weights), weights > 0)

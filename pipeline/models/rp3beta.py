@@ -15,6 +15,8 @@ from pipeline.similarity.engine import AllPairs, Search
 from pipeline.similarity.neighbors import neighbor_matrix
 
 BETA = 0.5
+# Or a pair of obscure items with one rater in common would outweigh everything else.
+SHRINKAGE = 10.0
 _NEIGHBORS = 100
 
 
@@ -23,6 +25,11 @@ def rp3beta(history: History, compute: Compute) -> ItemKnn:
     # With these values and norms, the engine's cosine is the weight.
     steps = with_values(data.ratings, np.repeat(history.user_sizes, history.user_sizes) ** -0.5)
     raters = history.item_sizes.astype(np.float64)
-    pairs = AllPairs(steps.T, [Search("cosine", _NEIGHBORS)], data.listable, norms=(raters, raters**BETA))
+    pairs = AllPairs(
+        steps.T,
+        [Search("cosine", _NEIGHBORS, shrinkage=SHRINKAGE)],
+        data.listable,
+        norms=(raters, raters**BETA),
+    )
     links = neighbor_matrix((block for (block,) in pairs.run(compute)), data.item_count)
     return ItemKnn(history.interests, links)

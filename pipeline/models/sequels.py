@@ -42,7 +42,7 @@ def sequels(history: History, compute: Compute) -> ItemKnn:
     sequences = _Sequences(users, items, places, sizes**_SOURCE_POWER, sizes**_TARGET_POWER * data.listable)
     blocks = compute.split(np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, history.item_sizes + 1.0)
     links = vstack(list(compute.map(partial(_link, sequences), blocks)), format="csr")
-    return ItemKnn(history.latest_interests(_HALF_LIFE), links)
+    return ItemKnn(history.as_matrix(history.fading_keenness(_HALF_LIFE)), links)
 
 
 def _link(sequences: _Sequences, sources: Indices) -> csr_array:

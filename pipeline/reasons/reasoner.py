@@ -5,6 +5,7 @@ from functools import reduce
 import numpy as np
 
 from pipeline.arrays import Floats
+from pipeline.blend.links import LINK_SIGNALS
 from pipeline.blend.model import Blend, BlendScores
 from pipeline.blend.signals import NAMES
 from pipeline.dataset.data import Dataset
@@ -21,7 +22,7 @@ from pipeline.reasons.kinds import Reasons, Why
 
 # The blend's signals in groups that tell one story, each with the models that are asked in turn to tell it.
 _STORIES = {
-    ("ease", "ease_of_opinions", "ease_of_latest", "rp3beta", "ials"): ("ease", "rp3beta", "ials"),
+    ("ease", *LINK_SIGNALS, "rp3beta", "ials"): ("ease", "rp3beta", "ials"),
     ("sequels",): ("sequels",),
     ("feature_match", "naive_bayes"): ("feature_match",),
     ("new_items",): ("new_items",),

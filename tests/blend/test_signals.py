@@ -1,0 +1,52 @@
+import random
+
+import numpy as np
+
+from pipeline.arrays import with_values
+from pipeline.blend.candidates import nominate
+from pipeline.blend.links import Links
+from pipeline.blend.taste import FeatureTaste
+from pipeline.ranking.rules import Rules
+from tests.site import random_ratings
+from tests.tastes import FIRST_TIME, club_features, club_ratings, models_of
+
+USERS = np.arange(30, dtype=np.int32)
+
+
+def test_link_signals_match_dense_arithmetic_and_are_zero_for_items_that_ease_leaves_out():
+    models, _ = models_of(club_ratings(30), memory_limit=64 * 45**2)
+    history, count = models.history, models.data.item_count
+    weights, head = np.zeros((count, count)), history.most_rated(45)
+    weights[np.ix_(head, head)] = models.ease.weights
+    opinions, latest, keenness = (
+        with_values(models.data.ratings, each).toarray()
+        for each in (history.opinions, history.fading_keenness(12), history.keenness)
+    )
+    expected = {
+        "ease_of_opinions": opinions @ weights,
+        "ease_of_latest": latest @ weights,
+        "strongest_link": (keenness[:, :, None] * weights).max(axis=1),
+        "strongest_link_back": (keenness[:, :, None] * weights.T).max(axis=1),
+    }
+    found = Links(history, models.ease).signals(USERS, np.tile(np.arange(count, dtype=np.int32), (30, 1)))
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, atol=1e-6, err_msg=name)
+
+
+def test_a_feature_match_counts_the_likes_that_share_the_feature():
+    models, _ = models_of(club_ratings(30), club_features())
+    genres, count = models.data.features.outcomes, models.data.item_count
+    found = FeatureTaste(models.history).match(USERS, np.tile(np.arange(count, dtype=np.int32), (30, 1)))
+    np.testing.assert_allclose(found, (models.data.likes @ genres @ genres.T).toarray())
+
+
+def test_candidates_are_distinct_hold_each_models_best_and_grow_with_the_list():
+    rows = random_ratings(random.Random(0), users=200, items=600, each=40)
+    models, _ = models_of([(*row, FIRST_TIME + n) for n, row in enumerate(rows)])
+    rules = Rules.of(models.data)
+    scores = {name: models[name].scores(USERS) for name in ("ease", "ials", "sequels", "popular")}
+    for length, width in ((10, 100), (120, 300)):
+        candidates = nominate(scores, rules, length)
+        assert {len(set(own)) for own in candidates.items} == {width}
+        for each in scores.values():
+            assert (candidates.items == each.best(1, rules).items).any(axis=1).all()

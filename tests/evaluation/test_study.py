@@ -1,0 +1,100 @@
+import random
+
+import numpy as np
+import pytest
+
+from pipeline.blend.model import FixedWeights
+from pipeline.blend.ranker import Ranker
+from pipeline.evaluation import study as study_module
+from pipeline.evaluation.splits import most_lifelike_split
+from pipeline.evaluation.study import clear_winner, study
+from pipeline.models.registry import Models
+from pipeline.ranking.rules import Rules
+from tests.site import random_ratings
+from tests.tastes import CLUBS, FIRST_TIME, club_features, club_of, club_ratings, models_of, named
+
+
+def final_lists(models, recipe):
+    rules = Rules.of(models.data)
+    return recipe.fit(models, rules).scores(np.arange(models.data.user_count, dtype=np.int32)).best(10, rules)
+
+
+def test_the_blend_learns_tastes_and_a_rerun_on_shuffled_rows_gives_the_same():
+    ratings, runs = club_ratings(600), []
+    for rows in (ratings, random.Random(0).sample(ratings, len(ratings))):
+        models, _ = models_of(rows, club_features())
+        found = study(models)
+        runs.append((found.figures, final_lists(models, found.recipe)))
+    assert isinstance(found.recipe.ranker, Ranker)
+    assert found.figures["blend"]["ndcg"] > 2 * found.figures["popular"]["ndcg"]
+    np.testing.assert_equal(*runs)
+
+
+@pytest.mark.parametrize(("users", "timed"), [(900, True), (90, True), (90, False)])
+def test_no_model_is_fitted_on_a_held_out_like(monkeypatch, users, timed):
+    models, _ = models_of(club_ratings(users, timed), club_features())
+    fitted_on, fit = set(), Models.__getitem__
+    monkeypatch.setattr(Models, "__getitem__", lambda self, name: fitted_on.add(self.data) or fit(self, name))
+    study(models, every_measure=True)
+    held_out = most_lifelike_split(models.data).truth
+    assert len(fitted_on) > 1
+    assert not any(held_out.multiply(data.seen).nnz for data in fitted_on)
+
+
+def test_nothing_beats_chance_on_noise():
+    """However held-out ratings might reach a model or the ranker, it would show here."""
+    noise = [(*row[:2], None, None) for row in random_ratings(random.Random(0), 600, 500, 10)]
+    figures = study(models_of(noise)[0]).figures
+    assert max(own["recall"] for own in figures.values()) < 3 * 10 / 490
+
+
+def test_the_blend_is_scored_on_users_that_it_was_not_fitted_on(monkeypatch):
+    gather, measure, seen = study_module._gather_examples, study_module.measure, {"fits": []}
+
+    def tagged(first, users):
+        owners, examples = gather(first, users)
+        examples.signals[:, 0, 0] = owners
+        return owners, examples
+
+    def fit(examples):
+        seen["fits"].append(set(examples.signals[:, 0, 0].astype(int)))
+        return FixedWeights()
+
+    monkeypatch.setattr(study_module, "_gather_examples", tagged)
+    monkeypatch.setattr(study_module, "_fit", fit)
+    monkeypatch.setattr(
+        study_module,
+        "measure",
+        lambda lists, *rest: seen.update(judges=set(lists.users)) or measure(lists, *rest),
+    )
+    study(models_of(club_ratings(90))[0])
+    trial, final = seen["fits"]
+    assert trial
+    assert not trial & seen["judges"]
+    assert final > seen["judges"]
+
+
+def test_a_single_model_takes_over_only_with_a_clear_lead():
+    luck = np.random.default_rng(0).random((2, 400))
+    assert clear_winner({"blend": luck[0], "ease": luck[1] + 0.2, "popular": luck[1]}) == "ease"
+    assert clear_winner({"blend": luck[0], "ease": luck[0][::-1] + 0.01}) is None
+    assert clear_winner({"blend": luck[0, :9], "ease": luck[0, :9] + 0.2}) is None
+
+
+def test_exclusions_that_name_everything_rated_do_not_hide_the_hits():
+    ratings = club_ratings(60)
+    figures = study(models_of(ratings, exclusions=[row[:2] for row in ratings])[0]).figures
+    assert figures == study(models_of(ratings)[0]).figures
+
+
+def test_where_new_items_get_liked_the_blend_learns_to_list_unrated_ones():
+    """Each week every club gets a new item, which many of its fans take at once."""
+    luck, ratings = random.Random(0), []
+    features = [(f"{club}-{week}", "genre", club) for club in CLUBS for week in range(31)]
+    for user in range(1200):
+        club = CLUBS[user % 3]
+        for week in luck.sample(range(30), 8):
+            ratings.append((f"{club}-fan{user}", f"{club}-{week}", None, FIRST_TIME + week * 604_800 + user))
+    models, names = models_of(ratings, features)
+    lists = named(final_lists(models, study(models).recipe), names)
+    assert np.mean([f"{club_of(user)}-30" in own[:3] for user, own in lists.items()]) > 0.9

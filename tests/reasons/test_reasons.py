@@ -1,0 +1,82 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from pipeline.blend.recipe import Recipe
+from pipeline.blend.signals import NAMES
+from pipeline.models.registry import BLEND, MODELS
+from pipeline.ranking.rules import Rules
+from pipeline.reasons.kinds import Wording, feature_phrase
+from pipeline.reasons.reasoner import Reasoner
+from tests.tastes import club_features, club_of, club_ratings, models_of, named
+
+RATINGS = club_ratings(90)
+LIKES = {(user, item) for user, item, rating, _ in RATINGS if rating == 5}
+
+
+@pytest.fixture(scope="module")
+def clubs():
+    return models_of(RATINGS, club_features())
+
+
+def explained(recipe, models, names):
+    """(user, item, reason, because_item_id) for everyone's list."""
+    rules = Rules.of(models.data)
+    model = recipe.fit(models, rules)
+    scores = model.scores(np.arange(models.data.user_count, dtype=np.int32))
+    lists = scores.best(2, rules)
+    reasons = Reasoner(models.data).reasons(model, scores, lists)
+    columns = Wording(names, models.data.features).columns(reasons, lists.filled).values()
+    pairs = [(user, item) for user, own in named(lists, names).items() for item in own]
+    return [
+        (*pair, *rest) for pair, *rest in zip(pairs, *(each.to_pylist() for each in columns), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("name", [BLEND, *MODELS])
+def test_reasons_are_true(clubs, name):
+    rows = explained(Recipe(name), *clubs)
+    assert len(rows) == 180
+    for user, item, reason, because in rows:
+        if because:
+            assert reason == f"Because you liked {because}"
+            assert (user, because) in LIKES
+        elif reason.startswith("You often like"):
+            assert reason == f"You often like {club_of(user)}" == f"You often like {club_of(item)}"
+        else:
+            assert reason in ("Popular", "Popular lately", "Chosen by people with similar taste")
+            assert item in {item for _, item in LIKES}
+
+
+@pytest.mark.parametrize("name", ["item_knn", "ease", "rp3beta"])
+def test_the_named_item_is_the_one_that_added_most(name):
+    fans = [f"p{n}: x5 z5" for n in range(9)] + [f"q{n}: w5 y5" for n in range(9)]
+    models, names = models_of(", ".join(["a: w5 x5 v1", "b: w5 z5", "c: x5 y5 v5", *fans]))
+    because = {item: cause for user, item, _, cause in explained(Recipe(name), models, names) if user == "a"}
+    assert because == {"y": "w", "z": "x"}
+
+
+@pytest.mark.parametrize(
+    ("signal", "start"),
+    [
+        ("ease", "Because you"),
+        ("feature_match", "You often"),
+        ("warm", "Popular lately"),
+        ("raters", "Popular"),
+    ],
+)
+def test_the_blend_names_the_signal_that_ranked_the_item(clubs, signal, start):
+    class OneSignal:
+        def scores(self, signals):
+            return signals[..., NAMES.index(signal)].astype(float)
+
+    rows = explained(Recipe(BLEND, ranker=OneSignal()), *clubs)
+    # The rest are items of which that story would be untrue, such as one that is much rated but not liked.
+    assert Counter(" ".join(reason.split()[:2]) for _, _, reason, _ in rows)[start] > 0.9 * len(rows)
+
+
+def test_a_value_that_means_nothing_alone_comes_with_its_feature():
+    assert feature_phrase("genre", "Sci-Fi") == "Sci-Fi"
+    assert feature_phrase("price", "10 to 20") == "items with price 10 to 20"
+    assert feature_phrase("vegan", "Yes") == "items with vegan Yes"
