@@ -1,10 +1,15 @@
 """Generated ratings with a long tail, and tastes for the models to find."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
+from scipy.sparse import block_array, csr_array
+
+from pipeline.dataset.ids import number
+from pipeline.files.options import ReadOptions
+from pipeline.files.ratings import read_ratings
 
 GENRES = 20
 _FIRST_TIME, _SPAN = 1_600_000_000, 3 * 365 * 86_400
@@ -44,6 +49,21 @@ def generate(shape: Shape) -> csr_array:
     stars += 0.7 * (taste[users] == items % GENRES) + random.normal(0, 0.8, len(users))
     stars = (np.rint(stars * 2) / 2).clip(0.5, 5).astype(np.float32)
     return csr_array((stars, (users, items)), shape=(shape.users, shape.items))
+
+
+def read_real(file: Path) -> csr_array:
+    rows = read_ratings(file, ReadOptions()).tables["ratings"]
+    users, items = (number(rows[name].cast(pa.string()))[1] for name in ("user_id", "item_id"))
+    values = rows["rating"].fill_null(1).to_numpy().astype(np.float32)
+    # The peers take a rating of 0 for no rating, so such a scale is moved up by one.
+    return csr_array((values + (values.min() == 0), (users, items)))
+
+
+def with_robot_and_hit(ratings: csr_array) -> csr_array:
+    """Add a user who rated everything, and an item that everyone rated."""
+    users, items = ratings.shape
+    blocks = [[ratings, np.full((users, 1), 4)], [np.full((1, items), 3), [[5]]]]
+    return block_array(blocks, format="csr", dtype=np.float32)
 
 
 def ratings_table(matrix: csr_array) -> pa.Table:

@@ -38,7 +38,7 @@ def _compile(measure: Measure) -> Callable[..., int]:
 
     @inlined
     def screen(others: Others, start: int, size: float, norm: float, search: Any, least: float) -> Any:
-        """A bit for each pair of the batch that may beat `least`. With no branch or division, it vectorises."""
+        """A bit for each pair that may beat `least`. With no branch or division, this vectorises."""
         too_few, shrinkage = search.min_overlap - 0.5, search.shrinkage
         allowance = np.inf if search.keeps_all else 0.0
         hopeful = np.uint64(0)

@@ -4,8 +4,8 @@ A pair has the first 1, 2 or 8 of these, as its measures need. A missing value c
 
     overlap, dot, valued, Σx, Σx², Σy, Σy², Σxy
 
-Numba does not vectorise across a record's fields, and has no prefetch, so the moves below are written in LLVM's terms.
-Their width and precision come from the array's type.
+Numba does not vectorise across a record's fields, and has no prefetch, so the moves below are written in
+LLVM's terms. Their width and precision come from the array's type.
 """
 
 from typing import Any
@@ -89,7 +89,7 @@ def read(_: Any, sums: Any, pair: Any) -> Any:
         values = [context.cast(builder, value, slot.number, types.float64) for value in kept]
         rounds = slot.number == types.float64 and slot.width == _ALL_SUMS
         constants = [0.0] * (_ALL_SUMS - slot.width) + [float(slot.width), float(rounds)]
-        return context.make_tuple(builder, signature.return_type, values + [*map(ir.DoubleType(), constants)])
+        return context.make_tuple(builder, signature.return_type, [*values, *map(ir.DoubleType(), constants)])
 
     return types.UniTuple(types.float64, _ALL_SUMS + 2)(sums, types.intp), emit
 

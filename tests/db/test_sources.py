@@ -28,7 +28,7 @@ def test_sqlite_columns_may_mix_types_however_late(sqlite_url, tmp_path):
         "CREATE TABLE r (user_id, item_id, rating, rated_at)",
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 70000) "
         "INSERT INTO r SELECT i, i, NULL, NULL FROM n",
-        f"INSERT INTO r VALUES ({2**53 + 1}, 7.0, 4, {NOON}), ('007', 1.5, '4.5', '2024-01-01T13:00:00+01:00'), "
+        f"INSERT INTO r VALUES ({2**53 + 1}, 7.0, 4, {NOON}), ('007', 1.5, '4.5', '2024-01-01T13:00+01:00'), "
         f"(x'0aff', 'x', '', '{NOON}'), ('b', 'x', '4 stars', 'yesterday'), ('c', 'x', 2.5, '')",
     )
     assert read(site, "ratings", "SELECT * FROM r")[70000:] == [
@@ -67,7 +67,7 @@ def test_a_number_and_its_text_are_one_item(site):
 
 def test_wide_features_with_arrays(site):
     tags = """'["a", "b"]'""" if site.database.is_sqlite else "ARRAY['a', 'b']"
-    query = f"""SELECT 1 AS item_id, '[sic' AS "maker's", 9.5 AS price, {tags} AS tags, CAST(NULL AS text) AS size"""
+    query = f"""SELECT 1 AS item_id, '[sic' AS "maker's", 9.5 AS price, {tags} AS tags, trim(NULL) AS z"""
     rows = read(site, "item_features", query)
     assert sorted(rows) == [
         ("1", "maker's", "[sic"),

@@ -46,7 +46,7 @@ def test_every_shape_of_scores_gives_the_greedy_list(scores, tags, barred, unava
     for shape in (
         ProductScores(users, eye_array(len(users), format="csr"), csr_array(table)),
         DenseScores(users, table, Columns(np.arange(9))),
-        DenseScores(users, np.tile(np.arange(5.0), (len(users), 1)), Columns(np.array(scores))),
+        DenseScores(users, np.tile(np.arange(max(scores) + 1.0), (len(users), 1)), Columns(np.array(scores))),
         SharedScores(users, values, np.array(order, np.int32)),
     ):
         lists = shape.best(length, Rules.of(data, {"tag": cap}))

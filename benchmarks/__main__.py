@@ -1,0 +1,50 @@
+"""Time nightrec beside its peers, check that the answers agree, and print Markdown tables."""
+
+import argparse
+import platform
+from functools import cache, partial
+from pathlib import Path
+
+from benchmarks import nights, peers
+from benchmarks.data import SHAPES, generate, read_real, with_robot_and_hit
+from pipeline.compute.blocks import Compute
+from pipeline.settings import Compute as ComputeSettings
+
+PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth")
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=["1m", "10m", "wide", "tall", "unseen"])
+parser.add_argument("--real", type=Path, help="a folder with public data sets in subfolders, as published")
+arguments = parser.parse_args()
+
+compute = Compute.of(ComputeSettings())
+generated = cache(lambda name: generate(SHAPES[name]))
+matrices = {name: partial(generated, name) for name in arguments.shapes}
+patterns = ("*/*ratings.*", "*/user_artists.dat") if arguments.real else ()
+real = {
+    file.parent.name: partial(read_real, file)
+    for each in patterns
+    for file in sorted(arguments.real.glob(each))
+}
+print(f"{compute.threads} threads, {platform.machine()}, Python {platform.python_version()}")
+
+if "pairs" in arguments.parts:
+    peers.pairs(real | matrices, compute)
+if "pearson" in arguments.parts:
+    peers.pearson(generated("1m"), compute)
+if "lists" in arguments.parts:
+    peers.lists(matrices, compute)
+if "script" in arguments.parts:
+    nights.against_a_script(generated("10m"))
+if "nights" in arguments.parts:
+    nights.default_nights_heading()
+    for name, load in matrices.items():
+        for kind in nights.DATABASES if name == "10m" else nights.DATABASES[:1]:
+            nights.default_night(name, kind, load())
+if "growth" in arguments.parts:
+    nights.default_nights_heading()
+    nights.default_night("1m, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m")))
+    nights.default_night("3m, limit 1 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1GB")
+    for name in ("3m", "30m"):
+        nights.default_night(name, "SQLite", generated(name))

@@ -1,0 +1,151 @@
+"""Whole nights, from database to database, through the `nightrec` command."""
+
+import json
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psycopg
+from scipy.sparse import csr_array
+
+from benchmarks.data import features_table, ratings_table
+from benchmarks.timing import NIGHTREC, Timing, heading, row, time_command
+from pipeline.db.database import Database
+from pipeline.db.loading import store
+from pipeline.db.migrate import upgrade
+from pipeline.db.runs import published_run
+from pipeline.settings import load_settings
+from tests.postgres import PostgresServer
+
+DATABASES = ("SQLite", "Postgres")
+TEXTBOOK_NIGHT = {
+    "NIGHTREC_SIMILARITY__MEASURES": '["jaccard"]',
+    "NIGHTREC_SIMILARITY__BETWEEN": '["items"]',
+    "NIGHTREC_SIMILARITY__SHRINKAGE": "0",
+    "NIGHTREC_ITEM_KNN__NEIGHBORS": "50",
+    "NIGHTREC_RECOMMENDATIONS__MODEL": "item_knn",
+    "NIGHTREC_RECOMMENDATIONS__ALSO_STORE": '["item_knn", "naive_bayes"]',
+    "NIGHTREC_EVALUATION__ENABLED": "false",
+}
+
+
+class Shop:
+    """A filled database, and a folder with its settings."""
+
+    def __init__(self, folder: Path, url: str, ratings: csr_array) -> None:
+        self.folder, self.url = folder, url
+        (folder / "nightrec.toml").write_text(f'database_url = "{url}"')
+        self.database = Database.of(load_settings(folder / "nightrec.toml"))
+        upgrade(self.database)
+        rows = ratings_table(ratings).sort_by([("user_id", "ascending"), ("item_id", "ascending")])
+        store(self.database, {"ratings": rows, "features": features_table(ratings.shape[1])})
+        if not self.database.is_sqlite:
+            self.ask("VACUUM ANALYZE", "CHECKPOINT", "SELECT 1")
+
+    def connect(self) -> Any:
+        if self.database.is_sqlite:
+            return closing(sqlite3.connect(self.database.path))
+        return psycopg.connect(self.url, autocommit=True)
+
+    def ask(self, *statements: str) -> Any:
+        with self.connect() as connection:
+            return [connection.execute(statement) for statement in statements][-1].fetchone()[0]
+
+    def night(self, timing: Timing | None = None, **variables: str) -> Timing:
+        return time_command([NIGHTREC, "run"], self.folder, timing, **variables)
+
+    def stored_and_logged(self) -> np.ndarray:
+        """Gigabytes in the database, and written to Postgres's WAL so far."""
+        if self.database.is_sqlite:
+            return np.array([self.database.path.stat().st_size, 0]) / 1e9
+        sizes = "pg_database_size(current_database())", "pg_current_wal_lsn() - '0/0'"
+        return np.array([float(self.ask(f"SELECT {size}")) for size in sizes]) / 1e9
+
+
+@contextmanager
+def shop(kind: str, ratings: csr_array) -> Iterator[Shop]:
+    """With a Prefect server up. Postgres has its default settings, fsync included."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url = (
+            f"sqlite:///{folder}/shop.db" if kind == "SQLite" else stack.enter_context(PostgresServer("")).url
+        )
+        filled = Shop(folder, url, ratings)
+        serve = [NIGHTREC, "serve", "--no-schedule", "--port", "0"]
+        server = stack.enter_context(subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE))
+        stack.callback(server.terminate)
+        server.stdout.readline()
+        yield filled
+
+
+def against_a_script(ratings: csr_array, rounds: int = 3) -> None:
+    heading("Database to database", "Database", "nightrec", "Script", "Ratio", "Pairs of users add")
+    for kind in DATABASES:
+        with shop(kind, ratings) as site:
+            for _ in range(2):  # compiles the kernels, and gives each timed night an old run to prune
+                site.night(**TEXTBOOK_NIGHT)
+            ours, theirs = Timing(), Timing()
+            script = [sys.executable, str(Path(__file__).with_name("script.py")), site.url]
+            for _ in range(rounds):
+                site.night(ours, **TEXTBOOK_NIGHT)
+                time_command(script, site.folder, theirs)
+            for table in ("similar_items", "model_recommendations", "recommendations"):
+                where = "WHERE model <> 'popular'" * (table == "recommendations")
+                totals = [
+                    site.ask(f"SELECT sum(score) FROM {by}_{table} {where}") for by in ("nightrec", "script")
+                ]
+                np.testing.assert_allclose(*totals, rtol=1e-3)
+            with_users = site.night(
+                **TEXTBOOK_NIGHT
+                | {
+                    "NIGHTREC_SIMILARITY__MEASURES": '["euclidean", "pearson", "jaccard"]',
+                    "NIGHTREC_SIMILARITY__BETWEEN": '["items", "users"]',
+                }
+            )
+            row(
+                kind,
+                ours,
+                theirs,
+                f"{theirs.median / ours.median:.1f}x",
+                f"{with_users.median - ours.median:.0f} s",
+            )
+
+
+def default_night(name: str, kind: str, ratings: csr_array, **variables: str) -> None:
+    with shop(kind, ratings) as site:
+        before = site.stored_and_logged()
+        timing = site.night(**variables)
+        stored, logged = site.stored_and_logged() - before
+        look_up = _look_up_milliseconds(site, ratings.shape[0])
+        commands = [
+            time_command([NIGHTREC, *words], site.folder).median for words in (["--help"], ["show", "1"])
+        ]
+        stages = {stage: round(s) for stage, s in published_run(site.database)["timings"].items() if s >= 0.5}
+    row(name, kind, timing, f"{stored:.2f} GB", f"{logged:.2f} GB" if logged else "", f"{look_up:.2f} ms",
+        *(f"{seconds:.2f} s" for seconds in commands), json.dumps(stages))  # fmt: skip
+
+
+def default_nights_heading() -> None:
+    columns = "Night", "Stored", "WAL", "One list", "--help", "show", "Seconds by stage"
+    heading("Default nights", "Data", "Database", *columns)
+
+
+def _look_up_milliseconds(site: Shop, users: int) -> float:
+    """The median for users who were not asked for before, each query planned anew."""
+    seconds = []
+    with site.connect() as connection:
+        for user in np.random.default_rng(0).permutation(users)[:1000]:
+            start = time.perf_counter()
+            connection.execute(
+                f"SELECT * FROM nightrec_recommendations WHERE user_id = '{user}' ORDER BY rank"
+            ).fetchall()
+            seconds.append(time.perf_counter() - start)
+    return 1000 * statistics.median(seconds)
