@@ -61,9 +61,8 @@ def pairs(matrices: Matrices, compute: Compute) -> None:
                 ratio = _report(timings, name, side, measure)
                 ratios += [ratio] * (ratings.nnz > 900_000)
     if ratios:
-        print(
-            f"\nFrom 1M ratings up: geometric mean {statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nFrom 1M ratings up: geometric mean {mean:.1f}x, least {min(ratios):.1f}x")
 
 
 def _neighbor_peers(matrix: Any, measure: str, threads: int) -> dict[str, Callable[[], Any]]:

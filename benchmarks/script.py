@@ -17,7 +17,8 @@ TABLES = {
     "PRIMARY KEY (item_id, measure, rank)",
     "model_recommendations": "user_id text, model text, rank int, item_id text, score float, "
     "PRIMARY KEY (user_id, model, rank)",
-    "recommendations": "user_id text, rank int, item_id text, score float, model text, PRIMARY KEY (user_id, rank)",
+    "recommendations": "user_id text, rank int, item_id text, score float, model text, "
+    "PRIMARY KEY (user_id, rank)",
 }
 
 

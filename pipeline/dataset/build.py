@@ -16,7 +16,7 @@ from pipeline.dataset.ids import look_up, number
 from pipeline.dataset.scale import choose_liked_from
 from pipeline.dataset.times import to_seconds, without_strays
 from pipeline.errors import NightrecError
-from pipeline.inputs import LARGEST_RATING, Inputs
+from pipeline.inputs import LARGEST_RATING, Inputs, standing_rows
 from pipeline.settings import Ratings
 
 _YES, _NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n", "")
@@ -105,18 +105,10 @@ def _checked_numbers(ratings: pa.Table) -> tuple[Floats, Floats]:
 def _one_rating_per_pair(
     users: Indices, items: Indices, values: Floats, times: Floats, shape: tuple[int, int]
 ) -> tuple[csr_array, Floats]:
-    """Among duplicates a rating beats a NULL, then the later time wins, then the higher rating."""
     pairs = users.astype(np.int64) * shape[1] + items
     if not (pairs[1:] > pairs[:-1]).all():
-        order = np.argsort(pairs)
-        pairs = pairs[order]
-        is_last = np.append(pairs[1:] != pairs[:-1], True)
-        contested = np.flatnonzero(~(is_last & np.roll(is_last, 1)))
-        rivals = order[contested]
-        value, time = (np.nan_to_num(each[rivals], nan=-np.inf) for each in (values, times))
-        order[contested] = rivals[np.lexsort((value, time, np.isfinite(value), pairs[contested]))]
-        order, pairs = order[is_last], pairs[is_last]
-        items, values, times = items[order], values[order], times[order]
+        rows = standing_rows(np.arange(len(pairs)), pairs, values, times)
+        pairs, items, values, times = pairs[rows], items[rows], values[rows], times[rows]
     starts = np.searchsorted(pairs, np.arange(shape[0] + 1) * shape[1]).astype(np.int32)
     # Arrow's buffers are read-only, which Numba would compile a second time for.
     return csr_array((np.require(values, requirements="W"), items, starts), shape=shape), times

@@ -15,8 +15,8 @@ from pipeline.files.options import Progress, ReadOptions, silent
 from pipeline.files.roles import Roles
 from pipeline.files.sheet import Sheet, open_sheet
 from pipeline.files.times import TIME, parse_times
+from pipeline.inputs import LARGEST_RATING, standing_rows
 
-MAX_RATING = 1e12
 _PAIR = ("user", "item")
 
 
@@ -84,7 +84,9 @@ def _read(
     good = bad.settle(options.skip_bad_rows)
 
     rows = np.flatnonzero(good & ~returned)
-    kept = _standing_rows(rows, user_codes.astype(np.int64) * len(items) + item_codes, ratings, times)
+    pairs = user_codes.astype(np.int64) * len(items) + item_codes
+    kept = standing_rows(rows, pairs, ratings, times.cast(pa.int64()))
+    del pairs
     table = pa.table(
         {
             "user_id": pa.DictionaryArray.from_arrays(user_codes[kept], users),
@@ -108,17 +110,5 @@ def _numbers(column: Column, options: ReadOptions) -> pa.Array:
     spellings, codes = column.distinct()
     numbers = parse_numbers(spellings, column.name, options.decimal, YES_OR_NO).take(codes)
     column.reject_unread(numbers, "is not a number")
-    column.reject(pc.greater(pc.abs(numbers), MAX_RATING).fill_null(False), "is beyond ±1e12")
+    column.reject(pc.greater(pc.abs(numbers), LARGEST_RATING).fill_null(False), "is beyond ±1e12")
     return numbers
-
-
-def _standing_rows(rows: np.ndarray, pairs: np.ndarray, ratings: pa.Array, times: pa.Array) -> np.ndarray:
-    """For each pair in order, its best row: a rating beats none, then the later, then the higher."""
-    rows = rows[np.argsort(pairs[rows])]
-    is_last = np.diff(pairs[rows], append=-1) != 0
-    repeated = ~is_last | ~np.roll(is_last, 1)
-    rivals = rows[repeated]
-    rating = np.asarray(ratings.take(rivals).fill_null(-np.inf))
-    time = np.asarray(times.take(rivals).cast(pa.int64()).fill_null(np.iinfo(np.int64).min))
-    rows[repeated] = rivals[np.lexsort((rating, time, np.isfinite(rating), pairs[rivals]))]
-    return np.asarray(rows[is_last])
