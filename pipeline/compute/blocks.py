@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,6 +75,6 @@ class Compute:
         else:
             pool = ThreadPoolExecutor(self.threads)
             try:
-                yield partial(pool.submit, function), self.threads
+                yield (lambda rows: pool.submit(function, rows)), self.threads
             finally:
                 pool.shutdown(cancel_futures=True)

@@ -145,9 +145,10 @@ def _is_available(text: str | None) -> bool:
 def _matching_items(rows: pa.Table, name: str, item_ids: pa.Array, is_rated: Mask) -> Indices:
     items = look_up(rows["item_id"], item_ids)
     if len(items) and not is_rated[items[items >= 0]].any():
+        theirs, rated = pc.unique(rows["item_id"]), item_ids.filter(is_rated)
         raise NightrecError(
-            f"None of the {name} has the id of a rated item: they have {pc.unique(rows['item_id'])[:3].to_pylist()}, "
-            f"the ratings have {item_ids.filter(is_rated)[:3].to_pylist()}. Use the same ids in both."
+            f"None of the {name} has the id of a rated item: they have {theirs[:3].to_pylist()}, "
+            f"the ratings have {rated[:3].to_pylist()}. Use the same ids in both."
         )
     return items
 

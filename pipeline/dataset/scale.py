@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Indices
 
 # This share at each end may be typing errors; and this share may be strays such as 99 on a scale up to 10.
 _TYPOS, _STRAYS = 0.002, 0.05
@@ -33,7 +33,7 @@ def choose_liked_from(ratings: Floats) -> tuple[float, str]:
     return threshold, f"the top quarter of a scale that ends at {top:g}"
 
 
-def _without_strays(levels: Floats, counts: Floats) -> tuple[Floats, Floats]:
+def _without_strays(levels: Floats, counts: Indices) -> tuple[Floats, Indices]:
     total = counts.sum()
     keep = np.abs(levels) <= _USUAL_TOP
     if counts[~keep].sum() > max(1, _STRAYS * total) or not keep.any():
@@ -45,7 +45,7 @@ def _without_strays(levels: Floats, counts: Floats) -> tuple[Floats, Floats]:
     return levels[keep], counts[keep]
 
 
-def _are_counts(levels: Floats, counts: Floats) -> bool:
+def _are_counts(levels: Floats, counts: Indices) -> bool:
     low, high = levels[0], levels[-1]
     upper_share = counts[levels > (low + high) / 2].sum() / counts.sum()
     if low < 0 or upper_share >= _UPPER_SHARE_OF_COUNTS:

@@ -10,9 +10,10 @@ class SqliteCasts:
     """One column may mix integers, reals and text. What cannot be read becomes infinity."""
 
     def text(self, column: str, kind: str) -> str:
+        whole = f"CAST({column} AS INTEGER)"
         return (
             f"CASE typeof({column}) WHEN 'text' THEN {column} WHEN 'blob' THEN lower(hex({column})) "
-            f"ELSE CAST(iif({column} = CAST({column} AS INTEGER), CAST({column} AS INTEGER), {column}) AS TEXT) END"
+            f"ELSE CAST(iif({column} = {whole}, {whole}, {column}) AS TEXT) END"
         )
 
     def number(self, column: str, kind: str) -> str:

@@ -26,8 +26,8 @@ VERSION_TABLE = f"{PREFIX}alembic_version"
 metadata = MetaData()
 
 
-def _table(name: str, *columns: Column[Any] | Index, **options: str) -> Table:
-    return Table(PREFIX + name, metadata, *columns, sqlite_with_rowid=False, **options)  # type: ignore[arg-type]
+def _table(name: str, *columns: Column[Any] | Index, **options: Any) -> Table:
+    return Table(PREFIX + name, metadata, *columns, sqlite_with_rowid=False, **options)
 
 
 def _key(name: str, kind: type[Text | Integer] = Text) -> Column[Any]:

@@ -33,9 +33,9 @@ def read_inputs(settings: Settings) -> Inputs:
 def _read_sqlite(database: Database, sources: Sequence[Source]) -> list[pa.Table]:
     # ADBC guesses a SQLite column's type from its first rows, so a made-up row goes first.
     made_up = {"rating": "0.0", "rated_at": "0.0"}
+    first_rows = [", ".join(made_up.get(name, "' '") for name in source.columns) for source in sources]
     typed = [
-        f"SELECT {', '.join(made_up.get(name, 'char(32)') for name in source.columns)} UNION ALL {source.sql()}"
-        for source in sources
+        f"SELECT {row} UNION ALL {source.sql()}" for row, source in zip(first_rows, sources, strict=True)
     ]
     request = {"path": str(database.path), "busy_seconds": SQLITE_BUSY_SECONDS, "queries": typed}
     command, pipe = [sys.executable, "-P", sqlite_reader.__file__], subprocess.PIPE

@@ -60,8 +60,8 @@ class Source:
         # `stars` without `AS rating` would silently turn every review, however bad, into a like.
         if (left_out := set(names) - self.found.keys()) and (unused := self.found.keys() - set(names)):
             raise NightrecError(
-                f"{self.subject} has no column {' or '.join(sorted(left_out))}, but has {', '.join(sorted(unused))}, "
-                "which would go unread. Rename it with AS, or leave it out."
+                f"{self.subject} has no column {' or '.join(sorted(left_out))}, but has "
+                f"{', '.join(sorted(unused))}, which would go unread. Rename it with AS, or leave it out."
             )
         return f"SELECT {selected} FROM {self.rows}"
 
@@ -97,7 +97,7 @@ def titles(settings: Settings, item_ids: Collection[str]) -> dict[str, str]:
     query = text(f"SELECT item_id, title FROM ({rows}) AS items WHERE item_id IN :ids AND title IS NOT NULL")
     with items.database.reading() as connection:
         found = connection.execute(query.bindparams(bindparam("ids", list(item_ids) or [""], expanding=True)))
-        return {item_id: title for item_id, title in found}
+        return {row.item_id: row.title for row in found}
 
 
 def _type_name(column: Any) -> str:

@@ -22,7 +22,6 @@ from pipeline.ranking.rules import Rules
 from pipeline.ranking.scores import Columns, DenseScores
 from pipeline.settings import NaiveBayes as NaiveBayesSettings
 
-
 # Stands in for infinite log-odds where scores are weighed against others.
 _CERTAIN = 50.0
 
@@ -61,7 +60,10 @@ class NaiveBayes:
         starts, members = self._outcomes
 
         def outcomes_of(item: int) -> Indices:
-            own, outcomes = members[starts[item] : starts[item + 1]], np.full(len(self._values_per_variable), -1)
+            own, outcomes = (
+                members[starts[item] : starts[item + 1]],
+                np.full(len(self._values_per_variable), -1),
+            )
             outcomes[self._variable_of_outcome[own]] = own
             return outcomes
 
@@ -120,7 +122,7 @@ class NaiveBayesScores:
 def _sum_terms(
     examples: Ragged, users: Indices, outcomes: Ragged, variable_of: Indices, term: Floats
 ) -> Floats:
-    """Weights whose sum over an item's outcomes, plus the last, is term[n_c] + Σ_k term[n_c(k, item's value)]."""
+    """An item's outcomes' weights, plus the last, add up to term[n_c] + Σ_k term[n_c(k, its value)]."""
     weights = np.empty((len(users), len(variable_of) + 1))
     counts, absent = np.empty(len(variable_of), np.uint32), np.empty(variable_of[-1] + 1, np.uint32)
     for row, user in enumerate(users):

@@ -52,8 +52,8 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
     if not asked_for_users and steps["users"] > USER_PAIR_BUDGET:
         plan.between.discard("users")
         plan.notes.append(
-            f"Published without similar users and user_knn: pairs of users would take {steps['users']:.1e} steps, "
-            f'past the budget of {USER_PAIR_BUDGET:.0e}. Set similarity.between = ["items", "users"] to insist.'
+            f"Published without similar users and user_knn: pairs of users would take {steps['users']:.1e} "
+            f"steps, past the budget of {USER_PAIR_BUDGET:.0e}. To insist, set similarity.between."
         )
 
     all_steps = sum(steps[side] for side in plan.between | {"items"})
@@ -62,13 +62,13 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
     hours = all_steps / STEPS_PER_CORE_SECOND / compute.threads / 3600
     if all_rows > MOST_ROWS:
         raise NightrecError(
-            f"This run would write up to {all_rows:,.0f} rows, past the limit of {MOST_ROWS:,.0f}. Lower "
-            "similarity.neighbors or recommendations.top_k, or shorten similarity.between or similarity.measures."
+            f"This run would write up to {all_rows:,.0f} rows, past the limit of {MOST_ROWS:,.0f}. "
+            "Lower similarity.neighbors or recommendations.top_k, or take users out of similarity.between."
         )
     if hours > MOST_HOURS and not compute.dask_address:
         raise NightrecError(
-            f"The pairs would take about {hours:,.0f} hours, past the limit of {MOST_HOURS}. Take users out of "
-            "similarity.between, raise compute.threads, or set compute.dask_address."
+            f"The pairs would take about {hours:,.0f} hours, past the limit of {MOST_HOURS}. "
+            "Take users out of similarity.between, raise compute.threads, or set compute.dask_address."
         )
     plan.notes.append(f"Planned {all_steps:.1e} steps of pair work and up to {all_rows:,.0f} rows.")
     return plan

@@ -20,7 +20,7 @@ from pipeline.similarity.measures import Needs
 from pipeline.similarity.sums import clear, zeroed_sums
 
 LANES = {Needs.OVERLAP: 128, Needs.DOT: 64}
-COUNTERS = {Needs.OVERLAP: np.uint8, Needs.DOT: np.int16}
+COUNTERS: dict[Needs, Any] = {Needs.OVERLAP: np.uint8, Needs.DOT: np.int16}
 
 
 class Lanes(NamedTuple):

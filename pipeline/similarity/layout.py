@@ -55,9 +55,9 @@ def _survey(values: Floats) -> tuple[bool, float, bool, int]:
     for n in range(len(values)):
         has_missing |= np.isnan(values[n])
         quarters = 4.0 if np.isnan(values[n]) else min(abs(4.0 * values[n]), 2.0**30)
-        in_quarters &= quarters == np.int32(quarters)
-        largest = max(largest, np.int32(quarters))
-        quarter_bits |= np.int32(quarters)
+        whole = int(np.int32(quarters))
+        in_quarters &= quarters == whole
+        largest, quarter_bits = max(largest, whole), quarter_bits | whole
     return has_missing, largest / 4, in_quarters, quarter_bits
 
 

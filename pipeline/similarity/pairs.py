@@ -63,7 +63,7 @@ def _terms(rating: float, u: float) -> Any:
 
 
 @inlined
-def quick_pair(sums: Any, place: int, size_x: float, size_y: float, norms: float) -> tuple[Pair, bool]:
+def quick_pair(sums: Any, place: Any, size_x: float, size_y: float, norms: float) -> tuple[Pair, bool]:
     """The pair from its sums alone, and whether rounding makes that doubtful."""
     size_x, size_y = np.float64(size_x), np.float64(size_y)
     overlap, dot, n, x, xx, y, yy, xy, _, rounds = read(sums, place)
