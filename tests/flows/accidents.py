@@ -1,9 +1,15 @@
 """Runs that meet with an accident, each in a process of its own."""
 
+import gc
 import multiprocessing
 import os
 import resource
 import signal
+
+import fastapi.encoders  # noqa: F401
+import psycopg  # noqa: F401
+import pyarrow as pa
+from numba.core.registry import cpu_target
 
 from flows.nightly import nightly
 from flows.stages import Watcher, watcher
@@ -13,6 +19,10 @@ from pipeline.errors import NightrecError
 # Forked from a process that has imported everything, a run starts in a fraction of the time.
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload([__name__])
+# Numba and Arrow leave imports to their first call.
+cpu_target.target_context.refresh()
+pa.array([0]).to_numpy()
+gc.freeze()
 
 INSIDE_A_WRITE = "inside a write"
 INSIDE_PUBLISHING = "inside publishing"

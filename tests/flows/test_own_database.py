@@ -10,6 +10,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, NullPool, create_engine, make_url, text
 
 from flows.cli.run import run_night
+from tests.flows.support import nightrec
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-database.md").read_text()
 
@@ -61,6 +62,7 @@ def test_the_guide_leads_to_lists_that_the_application_can_serve(
     config.write_text(re.sub(r"postgresql://[^\"]*", url.render_as_string(False), blocks("toml")[0]))
 
     run_night(config)
+    assert "Product " in nightrec("show", "42", cwd=tmp_path).stdout
     admin.execute(text(grants))
     run_night(config)  # the grants must survive it
 

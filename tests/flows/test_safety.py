@@ -19,6 +19,7 @@ from tests.postgres import PostgresServer
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
+QUICK = 'recommendations.model = "item_knn"\nevaluation.enabled = false'
 SIZES = "SELECT " + ", ".join(f"(SELECT count(*) FROM {output.view.name})" for output in OUTPUTS)
 
 
@@ -35,13 +36,15 @@ def published_sizes(shop):
 @contextmanager
 def polling(shop, tolerated=()):
     """Everything that a reader saw meanwhile, errors included."""
-    seen, done = set(), threading.Event()
+    database, seen, done = shop.database, set(), threading.Event()
 
     def poll():
         while not done.is_set():
             try:
-                with suppress(*tolerated), shop.database.reading() as connection:
-                    seen.add(tuple(connection.exec_driver_sql(SIZES).one()))
+                with suppress(*tolerated), database.explaining_failures(), database.connect() as connection:
+                    while not done.wait(0.02):
+                        with database.begin(connection, write=False):
+                            seen.add(tuple(connection.exec_driver_sql(SIZES).one()))
             except Exception as error:
                 seen.add(error)
             time.sleep(0.02)
@@ -50,7 +53,7 @@ def polling(shop, tolerated=()):
     reader.start()
     try:
         yield seen
-        time.sleep(0.2)
+        time.sleep(0.3)
     finally:
         done.set()
         reader.join()
@@ -75,7 +78,7 @@ def stored_runs(shop):
 
 
 def test_a_run_killed_at_any_stage_leaves_whole_lists_and_is_tidied_away(database_url, tmp_path, api):
-    shop = Shop(tmp_path, database_url)
+    shop = Shop(tmp_path, database_url, QUICK)
     nightly(str(shop.config))
     stages = list(published_run(shop.database)["timings"])
     before_publishing = [accidents.INSIDE_A_WRITE, *stages[: stages.index("publish")]]
@@ -109,7 +112,7 @@ def test_a_run_killed_at_any_stage_leaves_whole_lists_and_is_tidied_away(databas
 
 
 def test_a_second_run_and_a_rollback_are_refused_while_one_runs(database_url, tmp_path):
-    shop = Shop(tmp_path, database_url)
+    shop = Shop(tmp_path, database_url, QUICK)
     nightly(str(shop.config))
     answers = []
 
@@ -130,7 +133,7 @@ def test_a_second_run_and_a_rollback_are_refused_while_one_runs(database_url, tm
 
 
 def test_of_two_runs_started_together_one_publishes_at_a_time(database_url, tmp_path):
-    shop, line = Shop(tmp_path, database_url), accidents.barrier(2)
+    shop, line = Shop(tmp_path, database_url, QUICK), accidents.barrier(2)
     both = [accidents.start(accidents.racing, str(shop.config), line) for _ in range(2)]
     outcome = sorted(map(accidents.exit_code, both)), shop.states()
     assert outcome in [([0, 3], ["published"]), ([0, 0], ["kept", "published"])]
@@ -140,7 +143,7 @@ def test_of_two_runs_started_together_one_publishes_at_a_time(database_url, tmp_
 @pytest.mark.usefixtures("postgres_server_url")  # for its skip when there is no Postgres
 def test_a_run_that_lost_its_lock_in_a_restart_cannot_publish(tmp_path, api, monkeypatch):
     with PostgresServer() as server:
-        shop = Shop(tmp_path, server.url)
+        shop = Shop(tmp_path, server.url, QUICK)
         nightly(str(shop.config))
         first = published_sizes(shop)
         for name, value in shape(2).items():
@@ -163,7 +166,7 @@ def test_a_run_that_lost_its_lock_in_a_restart_cannot_publish(tmp_path, api, mon
 
 
 def test_a_full_disk_is_named_and_leaves_the_lists_whole(tmp_path):
-    shop = Shop(tmp_path)
+    shop = Shop(tmp_path, settings=QUICK)
     nightly(str(shop.config))
     with polling(shop) as seen:
         assert accidents.exit_code(accidents.start(accidents.with_a_full_disk, str(shop.config))) == 4

@@ -16,6 +16,12 @@ from pipeline.settings import load_settings
 from tests.conftest import skip_or_fail
 from tests.flows.support import HOSTILE, Shop, has_ended, nightrec, own_environment, serving, wait_until
 
+SCHEDULE = """
+[schedule]
+cron = "* * * * *"
+timezone = "Asia/Tokyo"
+notify_block = "slack-webhook/typo"
+"""
 QUICK_POLLING = {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 
 
@@ -47,10 +53,7 @@ def served(tmp_path_factory, copy_state):
     for package in ("flows", "pipeline", "migrations"):
         (folder / package).mkdir()
         (folder / package / "__init__.py").write_text("raise SystemExit('the user\\'s own package')")
-    shop = Shop(
-        folder,
-        settings='[schedule]\ncron = "* * * * *"\ntimezone = "Asia/Tokyo"\nnotify_block = "slack-webhook/typo"',
-    )
+    shop = Shop(folder, settings=SCHEDULE)
     with serving(folder, env=own_environment(**QUICK_POLLING)) as process:
         served = Served(shop, process)
         [server] = [
@@ -136,6 +139,8 @@ def test_the_ui_shows_the_stages_and_the_report_with_titles_as_text(served):
         page.locator("input[type=password]").fill(served.password)
         page.keyboard.press("Enter")
 
+        page.get_by_role("tab", name="Details").click()
+        expect(page.get_by_role("tabpanel").get_by_text(night["state"]["message"])).to_be_visible()
         page.get_by_role("tab", name="Task Runs").click()
         for stage in published_run(served.shop.database)["timings"]:
             expect(page.get_by_role("link", name=stage, exact=True)).to_be_visible()
