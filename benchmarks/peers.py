@@ -31,6 +31,7 @@ from pipeline.similarity.engine import AllPairs, Search
 from pipeline.similarity.neighbors import neighbor_matrix
 
 NEIGHBORS, TOP_K, SAMPLED_USERS = 50, 10, 200
+WORK_FOR_A_HEAT = 2e10
 Matrices = Mapping[str, Callable[[], csr_array]]
 
 warnings.filterwarnings("ignore", module="implicit")  # it warns of a conversion that it makes itself
@@ -52,7 +53,7 @@ def pairs(matrices: Matrices, compute: Compute) -> None:
             for measure in ("jaccard", "cosine"):
                 ours = partial(our_neighbors, matrix, measure, compute)
                 AllPairs(matrix, [Search(measure, 1)]).block(np.arange(1))  # loads the compiled kernel
-                timings = race({"nightrec": ours, **_neighbor_peers(matrix, measure, compute.threads)})
+                timings = race({"nightrec": ours, **_finalists(matrix, measure, compute.threads)})
                 expected = _best_values(timings["nightrec"].answer, NEIGHBORS)
                 for timing in timings.values():
                     found = timing.answer.tocoo()
@@ -63,6 +64,16 @@ def pairs(matrices: Matrices, compute: Compute) -> None:
     if ratios:
         mean = statistics.geometric_mean(ratios)
         print(f"\nFrom 1M ratings up: geometric mean {mean:.1f}x, least {min(ratios):.1f}x")
+
+
+def _finalists(matrix: Any, measure: str, threads: int) -> dict[str, Callable[[], Any]]:
+    """Where one round takes a peer minutes, only the winner of a heat on a fifth of the rows runs."""
+    peers = _neighbor_peers(matrix, measure, threads)
+    if len(peers) == 1 or (np.diff(matrix.tocsc().indptr) ** 2.0).sum() < WORK_FOR_A_HEAT:
+        return peers
+    heat = race(_neighbor_peers(matrix[::5], measure, threads))
+    winner = min(heat, key=lambda name: heat[name].median)
+    return {winner: peers[winner]}
 
 
 def _neighbor_peers(matrix: Any, measure: str, threads: int) -> dict[str, Callable[[], Any]]:

@@ -3,13 +3,14 @@
 python -m benchmarks.script URL
 """
 
+import sqlite3
 import sys
 
 import numpy as np
 import pandas as pd
 import similaripy
 from scipy.sparse import csr_matrix
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine
 
 NEIGHBORS, KNN_NEIGHBORS, TOP_K, LIKED_FROM, BLOCK = 20, 50, 10, 4, 500
 TABLES = {
@@ -54,9 +55,14 @@ def naive_bayes(likes, seen, has):
 
 
 def main(url):
-    engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    ratings = pd.read_sql("SELECT user_id, item_id, rating FROM nightrec_ratings", engine)
-    features = pd.read_sql("SELECT item_id, value FROM nightrec_item_features", engine)
+    if url.startswith("sqlite:"):  # pandas is quicker on SQLite without SQLAlchemy
+        database = sqlite3.connect(url.removeprefix("sqlite:///"))
+        execute = database.execute
+    else:
+        database = create_engine(url.replace("postgresql:", "postgresql+psycopg:")).connect()
+        execute = database.exec_driver_sql
+    ratings = pd.read_sql("SELECT user_id, item_id, rating FROM nightrec_ratings", database)
+    features = pd.read_sql("SELECT item_id, value FROM nightrec_item_features", database)
     (users, user_ids), (items, item_ids) = pd.factorize(ratings.user_id), pd.factorize(ratings.item_id)
     stars = csr_matrix((ratings.rating.to_numpy(np.float32), (users, items)))
     seen, likes = (stars > 0).astype(np.float32), (stars >= LIKED_FROM).astype(np.float32)
@@ -80,12 +86,12 @@ def main(url):
             for name, frame in (("model_recommendations", pd.concat([knn, bayes])), ("recommendations", knn))
         },
     }
-    with engine.begin() as connection:
-        for name, frame in results.items():
-            connection.execute(text(f"DROP TABLE IF EXISTS script_{name}"))
-            connection.execute(text(f"CREATE TABLE script_{name} ({TABLES[name]})"))
-            rows = frame.drop(columns=["own", "other"])
-            rows.to_sql(f"script_{name}", connection, if_exists="append", index=False, chunksize=100_000)
+    for name, frame in results.items():
+        execute(f"DROP TABLE IF EXISTS script_{name}")
+        execute(f"CREATE TABLE script_{name} ({TABLES[name]})")
+        rows = frame.drop(columns=["own", "other"])
+        rows.to_sql(f"script_{name}", database, if_exists="append", index=False, chunksize=100_000)
+    database.commit()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import psutil
 
 NIGHTREC = str(Path(sys.executable).with_name("nightrec"))
 # A race is repeated until it has had this many rounds, or has taken this long.
-ROUNDS, SECONDS = 7, 25
+ROUNDS, SECONDS = 5, 8
 
 
 @dataclass

@@ -17,22 +17,20 @@ class SqliteCasts:
         )
 
     def number(self, column: str, kind: str) -> str:
-        return self._number_or(column, "9e999")
+        # Text equals its own cast only if all of it is a number.
+        real = f"CAST({column} AS REAL)"
+        return f"CASE WHEN {real} = {column} THEN {real} WHEN {column} <> '' THEN 9e999 END"
 
     def time(self, column: str, kind: str) -> str:
-        return self._number_or(column, f"coalesce(unixepoch({column}, 'subsec'), 9e999)")
+        return (
+            f"CASE WHEN {column} GLOB '????-*' THEN coalesce(unixepoch({column}, 'subsec'), 9e999) "
+            f"ELSE {self.number(column, kind)} END"
+        )
 
     def elements(self, column: str) -> tuple[str, str]:
         """What to join in order to get a row for each element of an array, and that element."""
         array = f"iif(json_valid({column}) AND ltrim({column}) GLOB '[[]*', {column}, json_array({column}))"
         return f"json_each({array}) AS element", self.text("element.value", "")
-
-    def _number_or(self, column: str, otherwise: str) -> str:
-        # Text equals its own cast only if all of it is a number.
-        return (
-            f"CASE WHEN CAST({column} AS REAL) = {column} THEN CAST({column} AS REAL) "
-            f"WHEN {column} <> '' THEN {otherwise} END"
-        )
 
 
 class PostgresCasts:
