@@ -14,7 +14,9 @@ PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=["1m", "10m", "wide", "tall", "unseen"])
+parser.add_argument(
+    "--shapes", nargs="*", choices=SHAPES, default=["1m", "1m-dense", "10m", "wide", "tall", "unseen"]
+)
 parser.add_argument("--real", type=Path, help="a folder with public data sets in subfolders, as published")
 arguments = parser.parse_args()
 
@@ -32,7 +34,7 @@ print(f"{compute.threads} threads, {platform.machine()}, Python {platform.python
 if "pairs" in arguments.parts:
     peers.pairs(real | matrices, compute)
 if "pearson" in arguments.parts:
-    peers.pearson(generated("1m"), compute)
+    peers.pearson({name: partial(generated, name) for name in ("1m", "1m-dense")}, compute)
 if "lists" in arguments.parts:
     peers.lists(matrices, compute)
 if "script" in arguments.parts:
@@ -44,7 +46,7 @@ if "nights" in arguments.parts:
             nights.default_night(name, kind, load())
 if "growth" in arguments.parts:
     nights.default_nights_heading()
-    nights.default_night("1m, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m")))
+    nights.default_night("1m-dense, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m-dense")))
     nights.default_night("3m, limit 1 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1GB")
     for name in ("3m", "30m"):
         nights.default_night(name, "SQLite", generated(name))

@@ -99,16 +99,20 @@ def _neighbor_peers(matrix: Any, measure: str, threads: int) -> dict[str, Callab
     }
 
 
-def pearson(ratings: csr_array, compute: Compute) -> None:
+def pearson(matrices: Matrices, compute: Compute) -> None:
     heading("Pearson between items", "Data", "nightrec", "Peer", "Ratio", "Rounds")
-    users, items = ratings.shape
+    for name, load in matrices.items():
+        _pearson(name, load(), compute)
+
+
+def _pearson(name: str, ratings: csr_array, compute: Compute) -> None:
     histories = {
         user: list(zip(own.indices.tolist(), own.data.tolist(), strict=True))
         for user, own in enumerate(ratings)
     }
 
     def with_surprise() -> Any:
-        similarities = surprise.similarities.pearson(items, histories, 1)
+        similarities = surprise.similarities.pearson(ratings.shape[1], histories, 1)
         np.fill_diagonal(similarities, 0)
         return -np.sort(np.partition(-similarities, NEIGHBORS)[:, :NEIGHBORS])
 
@@ -117,7 +121,7 @@ def pearson(ratings: csr_array, compute: Compute) -> None:
     timings = race({"nightrec": ours, "Surprise": with_surprise})
     expected = timings["Surprise"].answer.clip(0)
     np.testing.assert_allclose(_best_values(timings["nightrec"].answer, NEIGHBORS), expected, atol=1e-9)
-    _report(timings, f"{users:,} × {items:,}")
+    _report(timings, name)
 
 
 def lists(matrices: Matrices, compute: Compute) -> None:

@@ -53,28 +53,19 @@ def _read_sqlite(database: Database, sources: Sequence[Source]) -> list[pa.Table
 
 
 def _read_postgres(database: Database, sources: Sequence[Source]) -> list[pa.Table]:
-    from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
-    from adbc_driver_manager._reader import AdbcRecordBatchReader
-    from adbc_driver_postgresql import connect
+    from adbc_driver_postgresql.dbapi import Error, connect
 
-    begin = (
-        "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL timezone = 'UTC'; "
-        f"SET LOCAL lock_timeout = '{POSTGRES_LOCK_TIMEOUT}'; SET LOCAL client_encoding = 'UTF8'"
-    )
     tables, subject = [], str(database)
     try:
-        with connect(database.libpq_address) as server, AdbcConnection(server) as connection:
-            for command in begin.split("; "):
-                with AdbcStatement(connection) as statement:
-                    statement.set_sql_query(command)
-                    statement.execute_update()
+        with connect(database.libpq_address, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.executescript(
+                "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL timezone = 'UTC'; "
+                f"SET LOCAL lock_timeout = '{POSTGRES_LOCK_TIMEOUT}'; SET LOCAL client_encoding = 'UTF8'"
+            )
             for source in sources:
                 subject = source.subject
-                with AdbcStatement(connection) as statement:
-                    statement.set_sql_query(source.sql())
-                    stream, _ = statement.execute_query()
-                    # Arrow's own reader would lose an error's SQLSTATE, which tells if its text quotes a row.
-                    tables.append(AdbcRecordBatchReader._import_from_c(stream.address).read_all())
+                cursor.execute(source.sql())
+                tables.append(cursor.fetch_arrow_table())
     except (Error, pa.ArrowException, OSError) as error:
         raise explain_failure(str(error), getattr(error, "sqlstate", None), database.url, subject) from None
     return tables
