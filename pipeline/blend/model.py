@@ -22,7 +22,7 @@ _FIXED_WEIGHTS = {
     "new_items": 0.1,
     "raters": 0.1,
     "like_share": 1.0,
-    "warm": 0.1,
+    "recent_raters": 0.1,
 }
 
 
@@ -30,7 +30,8 @@ class FixedWeights:
     """Stands in for a ranker when there is too little to learn one from."""
 
     def scores(self, signals: Floats) -> Floats:
-        return signals @ np.array([_FIXED_WEIGHTS.get(name, 0) for name in NAMES])
+        scores: Floats = signals @ np.array([_FIXED_WEIGHTS.get(name, 0) for name in NAMES])
+        return scores
 
 
 @dataclass

@@ -14,13 +14,13 @@ from pipeline.ranking.lists import Lists
 from pipeline.ranking.rules import Rules
 
 # In shares of all ratings.
-_TREND_HALF_LIVES = {"hot": 0.005, "warm": 0.025, "mild": 0.12}
+_TREND_HALF_LIFE = 0.025
 _YOUNGEST = 0.01
 
 PERSONAL = ("ease", *LINK_SIGNALS, "ials", "rp3beta", "sequels", "feature_match", "naive_bayes", "new_items")
 NAMES = (
     *PERSONAL,
-    *("raters", "like_share", "rater_size", *_TREND_HALF_LIVES, "item_age"),
+    *("raters", "like_share", "rater_size", "recent_raters", "item_age"),
     *("user_size", "user_like_share", "user_absence"),
 )
 
@@ -81,7 +81,7 @@ def _item_facts(history: History) -> dict[str, Floats]:
         "rater_size": data.seen.T @ (log_sizes - usual_size).astype(np.float32) / (history.item_sizes + 1),
     }
     if timeline:
-        facts |= {name: np.log1p(timeline.recent_counts(life)) for name, life in _TREND_HALF_LIVES.items()}
+        facts["recent_raters"] = np.log1p(timeline.recent_counts(_TREND_HALF_LIFE))
         first_rated = np.zeros(data.item_count, np.float32)
         np.maximum.at(first_rated, data.ratings.indices, timeline.ages)
         facts["item_age"] = np.log(first_rated + _YOUNGEST)

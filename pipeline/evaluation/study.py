@@ -28,11 +28,11 @@ LEAST_USERS = 100
 # of one; they get a share of the users, because the first kind is the most like tomorrow.
 _FURTHER_SPLITS = {
     Kind.FUTURE: ((Kind.LATEST, 0.7), (Kind.FUTURE, 1), (Kind.FUTURE, 1), (Kind.RANDOM, 0.3)),
-    Kind.LATEST: ((Kind.RANDOM, 1), (Kind.LATEST, 1), (Kind.LATEST, 1)),
+    Kind.LATEST: ((Kind.RANDOM, 1), (Kind.LATEST, 1)) * 2,
     Kind.RANDOM: ((Kind.RANDOM, 1),) * 3,
 }
 # Each split costs a fit of every model, so together the further ones may hold only this many ratings.
-_FURTHER_RATINGS = 10_000_000
+_FURTHER_RATINGS = 6_000_000
 _ENOUGH_EXAMPLES = 12_000
 
 

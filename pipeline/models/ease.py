@@ -83,7 +83,7 @@ class Ease:
 
 
 def _invert(lower_triangle: Floats, dropout: float) -> Floats:
-    matrix = lower_triangle.copy()
+    matrix: Floats = lower_triangle.copy()
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + dropout) + _PENALTY)
     # LAPACK reads columns first, so it works in place on the transpose's upper triangle.
     with threadpool_limits(1, "blas"):  # or the rounding would depend on the number of cores

@@ -26,8 +26,8 @@ _STORIES = {
     ("sequels",): ("sequels",),
     ("feature_match", "naive_bayes"): ("feature_match",),
     ("new_items",): ("new_items",),
-    ("hot", "warm"): ("trending",),
-    ("raters", "like_share", "mild"): ("popular",),
+    ("recent_raters",): ("trending",),
+    ("raters", "like_share"): ("popular",),
 }
 
 

@@ -62,7 +62,7 @@ def test_the_named_item_is_the_one_that_added_most(name):
     [
         ("ease", "Because you"),
         ("feature_match", "You often"),
-        ("warm", "Popular lately"),
+        ("recent_raters", "Popular lately"),
         ("raters", "Popular"),
     ],
 )
