@@ -94,6 +94,8 @@ class AllPairs:
             norms_as_y=np.pad(norms_as_y.astype(np.float64), padding),
             norms_as_x=norms_as_x.astype(np.float64),
             eligible=np.ones(count, bool) if eligible is None else eligible,
+            reads_sizes=any(MEASURES[search.measure].reads("size_y") for search in searches),
+            reads_norms=any(MEASURES[search.measure].reads("norms") for search in searches),
         )
 
     def run(self, compute: Compute) -> Iterator[list[Neighbors]]:
@@ -119,6 +121,7 @@ class AllPairs:
             np.empty(starts[-1], ENTRY),
             starts,
             kept.ravel(),
+            np.zeros(len(criteria)),
         )
         self._find(job)
         return [
@@ -149,7 +152,7 @@ class AllPairs:
         else:
             sums, met_sums = (zeroed_sums(matrix.tile_size + BATCH, width, self._precision) for _ in range(2))
             meets_most = self._work[job.rows] > _DENSE_SHARE * width * len(self._work)
-            find_by_columns(matrix, job, meets_most, sums, met_sums)
+            find_by_columns(matrix, job, np.argsort(matrix.sizes[job.rows]), meets_most, sums, met_sums)
 
     def _plan_lanes(self, matrix: Any) -> int:
         """How many entries the lanes can sum at once; 0 if they cannot be used, or would be slower."""

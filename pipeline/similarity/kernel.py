@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Indices, Mask
-from pipeline.compute.heap import Heap, sort_best_first
+from pipeline.arrays import Floats, Indices, Mask
+from pipeline.compute.heap import PRECISION, Heap, bar, sort_best_first
 from pipeline.compute.kernels import inlined, kernel
 from pipeline.similarity.lanes import Lanes, add_other, spread
 from pipeline.similarity.layout import Matrix
-from pipeline.similarity.pairs import add_row, width
+from pipeline.similarity.pairs import add_row
 from pipeline.similarity.selection import Others, keep_best
-from pipeline.similarity.sums import clear, read
+from pipeline.similarity.sums import clear
+
+_ABOVE_ZERO = PRECISION / 2
+_GUESS = 0.8
 
 
 class Job(NamedTuple):
@@ -24,22 +27,31 @@ class Job(NamedTuple):
     entries: Heap
     starts: Indices
     kept: Indices
+    guesses: Floats  # per search
 
 
 @kernel
-def find_by_columns(matrix: Matrix, job: Job, meets_most: Mask, sums: Any, met_sums: Any) -> None:
-    """`meets_most` marks the rows that overlap so many others that it is quicker to look at them all."""
+def find_by_columns(
+    matrix: Matrix, job: Job, by_size: Indices, meets_most: Mask, sums: Any, met_sums: Any
+) -> None:
+    """`meets_most` marks the rows that overlap so many others that it is quicker to look at them all.
+
+    The rows are taken `by_size`, because rows of a size have much the same scores.
+    """
     offsets = np.arange(len(sums)).astype(np.uint16)
     met_offsets, met_sizes, met_norms = offsets.copy(), np.zeros(len(sums), np.float32), np.zeros(len(sums))
     for tile in range(len(matrix.starts)):
         first = tile * matrix.tile_size
         everyone = Others(first, offsets, sums, matrix.sizes[first:], matrix.norms_as_y[first:])
         met = Others(first, met_offsets, met_sums, met_sizes, met_norms)
-        for position, row in enumerate(job.rows):
-            add_row(matrix, row, tile, sums)
-            others, count = everyone, matrix.tile_size
-            if not meets_most[position]:
-                others, count = met, _move_met(matrix, row, tile, everyone, met)
+        for position in by_size:
+            row = job.rows[position]
+            if meets_most[position]:
+                add_row(matrix, row, tile, sums, None)
+                others, count = everyone, matrix.tile_size
+            else:
+                others, count = met, add_row(matrix, row, tile, sums, met_offsets)
+                _move(matrix, everyone, met, count)
             _harvest(matrix, job, position, others, count)
     _sort(job)
 
@@ -63,22 +75,16 @@ def find_in_lanes(matrix: Matrix, job: Job, lanes: Lanes, sums: Any) -> None:
 
 
 @inlined
-def _move_met(matrix: Matrix, row: int, tile: int, everyone: Others, met: Others) -> int:
-    """Move the rows that share a column with `row` to `met`, and count them."""
-    count = np.uint64(0)
-    for column in matrix.rows.members[matrix.rows.starts[row] : matrix.rows.starts[row + 1]]:
-        for entry in range(matrix.starts[tile, column], matrix.starts[tile, column + 1]):
-            # A row that has moved already is written too, then overwritten: that is quicker than a branch.
-            offset = matrix.members[entry]
-            is_new = read(everyone.sums, offset)[0] > 0
-            met.offsets[count], met.sums[count] = offset, everyone.sums[offset]
-            clear(everyone.sums, offset)
-            count += np.uint64(is_new)
+def _move(matrix: Matrix, everyone: Others, met: Others, count: int) -> None:
+    """Bring together the first `count` rows that `met` lists."""
     for n in range(count):
-        met.sizes[n] = everyone.sizes[met.offsets[n]]
-        if width(met.sums) > 1:
-            met.norms[n] = everyone.norms[met.offsets[n]]
-    return np.int64(count)  # type: ignore[return-value]
+        offset = met.offsets[n]
+        met.sums[n] = everyone.sums[offset]
+        clear(everyone.sums, offset)
+        if matrix.reads_sizes:
+            met.sizes[n] = everyone.sizes[offset]
+        if matrix.reads_norms:
+            met.norms[n] = everyone.norms[offset]
 
 
 @inlined
@@ -87,9 +93,18 @@ def _harvest(matrix: Matrix, job: Job, position: int, others: Others, count: int
     for number, search in enumerate(job.searches):
         slot = number * len(job.rows) + position
         heap = job.entries[job.starts[slot] : job.starts[slot + 1]]
-        job.kept[slot] = keep_best(
-            search.measure, matrix, job.rows[position], others, count, search, heap, job.kept[slot]
-        )
+        row, kept = job.rows[position], job.kept[slot]
+        # Most of what enters an empty heap is thrown out again. So the bar starts a little below where the
+        # last row's ended and, if too few get over that, we start again from zero.
+        floor = _ABOVE_ZERO if kept or search.keeps_all else max(job.guesses[number], _ABOVE_ZERO)
+        while True:
+            job.kept[slot] = keep_best(search.measure, matrix, row, others, count, search, heap, kept, floor)
+            reached = bar(heap, job.kept[slot], 0.0)
+            if floor == _ABOVE_ZERO or reached > floor + PRECISION:
+                break
+            floor = _ABOVE_ZERO
+        if not kept:
+            job.guesses[number] = _GUESS * reached
     for place in range(count):
         clear(others.sums, place)
 

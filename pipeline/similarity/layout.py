@@ -28,6 +28,9 @@ class Matrix(NamedTuple):
     norms_as_y: Floats
     norms_as_x: Floats
     eligible: Mask
+    # Whether any formula needs them fetched.
+    reads_sizes: bool
+    reads_norms: bool
 
 
 class Values(NamedTuple):

@@ -38,6 +38,9 @@ class Measure(NamedTuple):
     formula: Callable[[Pair], tuple[float, float]]
     needs: Needs
 
+    def reads(self, field: str) -> bool:
+        return field in self.formula.__code__.co_names
+
 
 def euclidean(pair: Pair) -> tuple[float, float]:
     """1 / (1 + √Σ(x − y)²) over the ratings that both gave."""

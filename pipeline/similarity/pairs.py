@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.arrays import Indices
 from pipeline.compute.kernels import inlined
 from pipeline.similarity.layout import Matrix
 from pipeline.similarity.measures import Pair
@@ -11,33 +12,41 @@ from pipeline.similarity.sums import add_polynomial, prefetch, read
 
 # A difference of sums this much smaller than the sums has lost too many digits to be trusted.
 _CANCELLATION = 1e-5
-_LOOK_AHEAD, _MEMBERS_AHEAD = 3, 192
+_LOOK_AHEAD, _MEMBERS_AHEAD = 3, 256
 
 
 @inlined
-def add_row(matrix: Matrix, row: int, tile: int, sums: Any) -> None:
-    """Add up the sums between `row` and each row of the tile."""
+def add_row(matrix: Matrix, row: int, tile: int, sums: Any, met: Indices | None) -> int:
+    """Add up the sums between `row` and each row of the tile.
+
+    Given `met`, list there the rows that it shares a column with, and return how many they are.
+    """
+    count = np.uint64(0)
     starts, columns, one = matrix.starts[tile], matrix.rows.members, np.uint32(1)
     for entry in range(matrix.rows.starts[row], matrix.rows.starts[row + 1]):
         # The columns lie all over memory, and the processor cannot guess which come next.
         prefetch(starts, columns[min(entry + 2 * _LOOK_AHEAD, len(columns) - 1)])
-        coming = starts[columns[min(entry + _LOOK_AHEAD, len(columns) - 1)]]
+        soon = columns[min(entry + _LOOK_AHEAD, len(columns) - 1)]
+        first, last = np.int64(starts[soon]), np.int64(starts[soon + one])
         for ahead in range(0, _MEMBERS_AHEAD, 32):
-            prefetch(matrix.members, coming + ahead)
-            if width(sums) > 1:
-                prefetch(matrix.member_values, coming + ahead)
+            prefetch(matrix.members, min(first + ahead, last))
+            if width(sums) > 1 and ahead % 64 == 0:
+                prefetch(matrix.member_values, min(first + ahead, last))
         if_valued, if_missing = _terms(matrix.row_values[entry] * matrix.unit, matrix.unit)
         start, stop = starts[columns[entry]], starts[columns[entry] + one]
         others, ys = matrix.members[start:stop], matrix.member_values[start:stop]
-        if matrix.has_missing:
-            for n in range(len(others)):
-                if np.isnan(ys[n]):
-                    add_polynomial(sums, others[n], if_missing, 0.0)
-                else:
-                    add_polynomial(sums, others[n], if_valued, ys[n])
-        else:
-            for n in range(len(others)):
-                add_polynomial(sums, others[n], if_valued, ys[n])
+        has_missing = matrix.has_missing
+        for n in range(len(others)):
+            other, y = others[n], ys[n]
+            if met is not None:
+                # A row met before is written too, then overwritten: that is quicker than a branch.
+                met[count] = other
+                count += np.uint64(not read(sums, other)[0] > 0)
+            if has_missing and np.isnan(y):
+                add_polynomial(sums, other, if_missing, 0.0)
+            else:
+                add_polynomial(sums, other, if_valued, y)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @inlined

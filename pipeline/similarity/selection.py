@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pipeline.arrays import Floats, Indices
-from pipeline.compute.heap import PRECISION, Heap, bar, offer
+from pipeline.compute.heap import Heap, bar, offer
 from pipeline.compute.kernels import inlined
 from pipeline.similarity.layout import Matrix
 from pipeline.similarity.measures import MEASURES, Measure, Needs
@@ -56,11 +56,11 @@ def _compile(measure: Measure) -> Callable[..., int]:
 
     @inlined
     def keep_best(
-        matrix: Matrix, row: int, others: Others, count: int, search: Any, heap: Heap, kept: int
+        matrix: Matrix, row: int, others: Others, count: int, search: Any, heap: Heap, kept: int, floor: float
     ) -> int:
         if width(others.sums) < needs:
             return kept  # never so; this spares the compiler the loop
-        size, norm, least = matrix.sizes[row], matrix.norms_as_x[row], bar(heap, kept, PRECISION / 2)
+        size, norm, least = matrix.sizes[row], matrix.norms_as_x[row], bar(heap, kept, floor)
         for start in range(0, count, BATCH):
             hopeful = screen(others, start, size, norm, search, least)
             while hopeful:
@@ -95,5 +95,5 @@ def _by_position(functions: Sequence[Callable[..., int]]) -> Callable[..., int]:
     return inlined(lambda position, *rest: later(position - 1, *rest) if position else first(*rest))
 
 
-# Offers the first `count` others to a heap that holds `kept` entries, and returns how many it then holds.
+# Offers those of the first `count` others that beat `floor` to a heap of `kept` entries. Returns its new size.
 keep_best = _by_position([_compile(measure) for measure in MEASURES.values()])
