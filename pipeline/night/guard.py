@@ -1,4 +1,4 @@
-"""Refuse to publish from inputs that an upstream job left half filled."""
+"""Inputs that a run refuses: half filled by an upstream job, or too large to hold."""
 
 from collections.abc import Mapping
 
@@ -6,6 +6,10 @@ from pipeline.errors import NightrecError
 
 # Losing this few rows is no collapse, whatever share they are.
 HANDFUL = 10
+# What a default night needs at the least, from the peaks of the benchmark's shapes.
+BASE_BYTES, BYTES_PER_ROW = 650e6, 130
+# Entries are numbered in 32 bits.
+MOST_INPUT_ROWS = 2e9
 
 
 def refuse_collapse(now: Mapping[str, int], published: Mapping[str, int], max_shrink: float) -> None:
@@ -16,3 +20,17 @@ def refuse_collapse(now: Mapping[str, int], published: Mapping[str, int], max_sh
                 f"The {name.replace('_', ' ')} shrank by {lost / before:.0%} since the published run, from "
                 f"{before:,} rows to {now[name]:,}; restore them, or accept it with `nightrec run --force`."
             )
+
+
+def refuse_oversize(rows: int, memory_limit: int) -> None:
+    """Better a message now than a kill by the operating system later."""
+    if rows > MOST_INPUT_ROWS:
+        raise NightrecError(
+            f"The inputs have {rows:,} rows, past the limit of {MOST_INPUT_ROWS:,.0f}. "
+            "Leave out the oldest ratings in sources.ratings."
+        )
+    if (needed := BASE_BYTES + BYTES_PER_ROW * rows) > memory_limit:
+        raise NightrecError(
+            f"These {rows:,} input rows need about {needed / 1e9:.2f} GB of memory, and the limit is "
+            f"{memory_limit / 1e9:.2f} GB. Raise compute.memory_limit, or read fewer in sources.ratings."
+        )

@@ -6,7 +6,7 @@ from pipeline.db.runs import published_run
 from pipeline.db.snapshot import read_inputs
 from pipeline.inputs import Inputs
 from pipeline.models.registry import Models
-from pipeline.night.guard import refuse_collapse
+from pipeline.night.guard import refuse_collapse, refuse_oversize
 from pipeline.night.plan import make_plan
 from pipeline.night.run import Run
 from pipeline.ranking.rules import Rules
@@ -39,6 +39,7 @@ class Night:
 def read_night(run: Run, force: bool = False) -> Night:
     inputs = read_inputs(run.settings)
     run.counts["read"] = inputs.row_counts()
+    refuse_oversize(sum(run.counts["read"].values()), run.compute.memory_limit)
     if not force and len(inputs.ratings) and (published := published_run(run.database)):
         refuse_collapse(run.counts["read"], published["counts"]["read"], run.settings.runs.max_shrink)
     return Night(run, inputs)

@@ -64,3 +64,8 @@ def test_work_that_cannot_finish_is_refused(site, monkeypatch):
     monkeypatch.setattr(plan, "STEPS_PER_CORE_SECOND", 1e-9)
     with pytest.raises(NightrecError, match=r"hours.*similarity\.between"):
         site.fill("a: x5, b: x5 y4").run()
+
+
+def test_a_memory_limit_that_cannot_be_kept_is_refused(site):
+    with pytest.raises(NightrecError, match=r"need about .* GB.*compute\.memory_limit"):
+        site.fill("a: x5").run(compute={"memory_limit": "100MB"})
