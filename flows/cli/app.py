@@ -1,11 +1,13 @@
 """The list of commands, and the one place where errors become messages."""
 
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
 from flows.cli import demo, evaluate, explain, init, load, operate, results, run
-from flows.cli.terminal import remark
+from flows.cli.terminal import remark, say
 from pipeline.errors import NightrecError
 
 app = typer.Typer(
@@ -16,6 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback(invoke_without_command=True)
+def options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        say(f"nightrec {metadata.version('nightrec')}")
+        raise typer.Exit
+
 
 app.command()(demo.demo)
 app.command()(init.init)

@@ -22,7 +22,7 @@ WHERE r.user_id = '{USERS[0]}' ORDER BY r.rank;"""
 def demo(
     folder: Annotated[Path, typer.Option(help="Where to keep the shop.")] = Path("nightrec-demo"),
 ) -> None:
-    """Make a small sample shop in a SQLite file of its own, run the flow, and show the results."""
+    """Run a night on a sample shop, in a SQLite file of its own."""
     from pipeline.db.database import Database
     from pipeline.db.loading import store
     from pipeline.db.migrate import upgrade

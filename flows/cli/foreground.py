@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx
+from numba.core import event
 from prefect.context import SyncClientContext
 from prefect.exceptions import PrefectException
 from prefect.flow_engine import run_flow_sync
@@ -23,7 +24,11 @@ def run_in_foreground(server: Server, config: str | None, force: bool) -> None:
         if handler.name == "console":  # the logs still reach the UI
             handler.setLevel(logging.CRITICAL)
     parameters = {"config": config, "force": force}
-    with _showing_progress() as display, SyncClientContext.get_or_create() as prefect:
+    with (
+        _showing_progress() as display,
+        event.install_listener("numba:compile", CompileNotice()),
+        SyncClientContext.get_or_create() as prefect,
+    ):
         with display.busy("start Prefect"):
             server.check()
         try:
@@ -43,6 +48,19 @@ def run_in_foreground(server: Server, config: str | None, force: bool) -> None:
     say(display.summary[0], "bold")
     for line in display.summary[1:]:
         say(line)
+
+
+class CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains why a first run is slow."""
+
+    _said = False
+
+    def on_start(self, _: object) -> None:
+        if not self._said:
+            self._said = True
+            remark("  Compiling numeric code for this kind of data. Later runs reuse it.", "dim")
+
+    def on_end(self, _: object) -> None: ...
 
 
 class Display(Watcher):

@@ -8,7 +8,7 @@ TEMPLATE = Path(__file__).with_name("template.toml")
 
 
 def init(config: ConfigOption = None) -> None:
-    """Create or upgrade the tables, and write a commented nightrec.toml if there is none."""
+    """Create or upgrade the tables. Write a commented nightrec.toml if there is none."""
     from pipeline.db.database import Database
     from pipeline.db.migrate import upgrade
     from pipeline.errors import NightrecError
@@ -23,7 +23,11 @@ def init(config: ConfigOption = None) -> None:
         except OSError as error:
             raise NightrecError(f"Cannot write {file}: {error.strerror}. Check its folder.") from None
         say(f"Wrote {file}.")
-    database = Database.of(load_settings(file))
+    settings = load_settings(file)
+    database = Database.of(settings)
     upgrade(database)
     say(f"The tables in {database} are up to date.")
-    say("Next: `nightrec load ratings FILE` or a query under [sources], then `nightrec run`.")
+    first = (
+        "" if settings.sources.ratings else "`nightrec load ratings FILE` or a query under [sources], then "
+    )
+    say(f"Next: {first}`nightrec run`.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flows.cli.terminal import ConfigOption, error_console, say
+from pipeline.errors import NightrecError
 from pipeline.files.options import DateOrder, DecimalMark, ReadOptions
 
 if TYPE_CHECKING:
@@ -83,12 +84,20 @@ def load(
         Kind.FEATURES: read_features,
         Kind.EXCLUSIONS: read_exclusions,
     }[kind]
-    database = Database.of(load_settings(config))
+    settings = load_settings(config)
+    source = "item_features" if kind is Kind.FEATURES else kind.value
+    if getattr(settings.sources, source):
+        raise NightrecError(
+            f"Runs read sources.{source} and would ignore this file. Remove that setting first."
+        )
+    database = Database.of(settings)
     upgrade(database)
     with error_console.status("Reading") as status:
         contents = read(file, options, status.update)
         sizes = store(database, contents.tables, replace, status.update)
     _summarise(file, contents, sizes)
+    if Kind.FEATURES in sizes and settings.sources.item_features:
+        say("Runs read sources.item_features, so they will ignore this file's features.", "yellow")
 
 
 def _summarise(file: Path, contents: "Contents", sizes: dict[str, int]) -> None:

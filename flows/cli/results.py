@@ -55,7 +55,7 @@ def similar(
     output: FormatOption = Format.TABLE,
     config: ConfigOption = None,
 ) -> None:
-    """Show the items that are most like an item, or the users most like a user."""
+    """Show the nearest neighbours of an item or a user."""
     from pipeline.db import results
     from pipeline.db.database import Database
     from pipeline.settings import load_settings

@@ -40,7 +40,7 @@ def serve(
     schedule: Annotated[bool, typer.Option(help="With --no-schedule, only show the UI.")] = True,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the UI, if it is free.")] = 4200,
 ) -> None:
-    """Run the flow on its schedule, with a Prefect server and UI unless you have your own."""
+    """Run the flow on its schedule. Start a Prefect server and UI unless you have your own."""
     from flows.cron import next_time
     from pipeline.settings import load_settings
 

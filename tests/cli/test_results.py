@@ -104,3 +104,9 @@ def test_the_demo_shows_tastes_and_never_touches_a_real_database(prefect_server,
     assert share > 0.7
     with pytest.raises(NightrecError, match="holds other files"):
         nightrec("demo", "--folder", tmp_path)
+
+
+def test_a_file_that_no_run_would_read_is_refused(tmp_path):
+    (tmp_path / "nightrec.toml").write_text('sources.ratings = "SELECT * FROM reviews"')
+    with pytest.raises(NightrecError, match="would ignore this file"):
+        nightrec("load", "ratings", "ratings.csv", "-c", tmp_path / "nightrec.toml")
