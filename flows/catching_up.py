@@ -24,4 +24,4 @@ def skip_missed_nights(deployment: UUID) -> None:
         while missed := client.read_flow_runs(flow_run_filter=overdue):
             for run in missed:
                 client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=SKIPPED), force=True)
-            get_run_logger().info("This run also makes up for %d missed nights.", len(missed))
+            get_run_logger().info("Missed nights that this run makes up for: %d.", len(missed))

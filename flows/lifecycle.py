@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from prefect import State, get_client
+from prefect import State, get_client, get_run_logger
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed
@@ -49,6 +49,8 @@ def concluded(run: Run, extras: Sequence[State[Any]]) -> State[Any]:
     """The result is the run's id."""
     failures = [state.result(raise_on_failure=False) for state in extras if not state.is_completed()]
     warnings = [f"After publishing: {explain(error)}" for error in failures]
+    for line in skips(run):
+        get_run_logger().info(line)
     watcher.get().published([headline(run), *skips(run), *run.notes, *warnings])
     return Completed(message=" ".join([headline(run), *warnings]), data=run.id)
 

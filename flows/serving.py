@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import re
 import signal
 import time
@@ -55,6 +56,9 @@ def notification_problem(settings: Settings) -> str | None:
 
 
 def run_schedule(runner: Runner, server: Server) -> None:
+    # Prefect says "skipped" every few seconds of a run that only waits for the one before.
+    logging.getLogger("prefect.runner").addFilter(lambda record: "at capacity" not in record.getMessage())
+
     async def run() -> None:
         running = asyncio.create_task(runner.start())
         # The runner outlasts an outage of the user's server. Ours comes back only if `serve` is restarted.

@@ -35,7 +35,7 @@ def sample_shop() -> dict[str, pa.Table]:
         interest = 1.0 * (department == hobbies[main]) + 0.3 * (department == random.choice(hobbies))
         interest *= np.where(tier == random.choice(list(_RANGES)), 1, 0.7)
         chance = appeal * (0.03 + interest**2)
-        for item in random.choice(len(goods), random.integers(5, 16), replace=False, p=chance / chance.sum()):
+        for item in random.choice(len(goods), random.integers(4, 11), replace=False, p=chance / chance.sum()):
             stars = np.rint(random.normal(2.5 + 2.5 * interest[item], 0.7)).clip(1, 5)
             time = _OPENING_TIME + random.integers(_OPEN_SECONDS)
             ratings.append((f"{hobbies[main]}-fan-{number + 1}", ids[item], stars, time))

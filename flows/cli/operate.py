@@ -36,12 +36,14 @@ def status(
         problems.append("Nothing is published yet. Try `nightrec run`.")
     else:
         age = now - live["started_at"]
-        say(f"Run {live['run_id']} is published. It read the data {_hours(age)} ago.")
+        say(f"Run {live['run_id']} is published. It read the data {_duration(age)} ago.")
         limit = _shelf_life(settings.schedule, live) if max_age is None else timedelta(hours=max_age)
         if age > limit:
-            problems.append(f"The lists are stale: older than {_hours(limit)}. Is `nightrec serve` running?")
+            problems.append(
+                f"The lists are stale: older than {_duration(limit)}. Is `nightrec serve` running?"
+            )
     if recent and recent[0]["state"] == "running":
-        say(f"Run {recent[0]['run_id']} has been running for {_hours(now - recent[0]['started_at'])}.")
+        say(f"Run {recent[0]['run_id']} has been running for {_duration(now - recent[0]['started_at'])}.")
     for problem in problems:
         say(problem, "red")
     if problems:
@@ -104,7 +106,7 @@ def _in_brief(run: dict[str, Any]) -> list[Any]:
         run["state"],
         f"{run['started_at']:%Y-%m-%d %H:%M}",
         run["finished_at"] and round((run["finished_at"] - run["started_at"]).total_seconds()),
-        counts.get("read", {}).get("ratings"),
+        counts.get("dataset", {}).get("ratings"),
         counts.get("written", {}).get("recommendations"),
     ]
 
@@ -113,5 +115,6 @@ def _failure(run: dict[str, Any]) -> str:
     return f"Run {run['run_id']} failed: {run['error']}"
 
 
-def _hours(span: timedelta) -> str:
-    return f"{span / timedelta(hours=1):.1f} hours"
+def _duration(span: timedelta) -> str:
+    minutes = span / timedelta(minutes=1)
+    return f"{minutes:.0f} min" if minutes < 90 else f"{minutes / 60:.1f} hours"

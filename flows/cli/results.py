@@ -48,7 +48,7 @@ def show(
 
 
 def similar(
-    kind: Kind,
+    kind: Annotated[Kind, typer.Argument(metavar="item|user", help="What ID is the id of.")],
     own_id: Annotated[str, typer.Argument(metavar="ID", help="The item's or the user's id.")],
     measure: Annotated[str | None, typer.Option(help="Show only this measure.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many to show for each measure.")] = 10,

@@ -52,7 +52,7 @@ def _page(night: Night) -> str:
     parts = [
         "### The lists",
         bullets([*_coverage(run, coverage), _change(change)]),
-        *_quality(history, run.id, wishes.model),
+        *_quality(history, run.id, night.recipe.model),
         "### Time per stage",
         charts.bars("Seconds per stage", run.timings, "{:.1f} s"),
         "### What was read",

@@ -69,10 +69,7 @@ def write_lists(night: Night) -> None:
     stored = {name: night.models[name] for name in _usable(night, wishes.also_store)}
     lister = Lister(main, stored, Popular(night.data), Reasoner(night.data), night.rules, wishes.top_k)
     blocks = run.compute.split(np.arange(night.data.user_count, dtype=np.int32), lister.bytes_per_user)
-    wording, model_names = (
-        Wording(night.names, night.data.features),
-        pa.array([night.recipe.model, "popular"]),
-    )
+    wording, model_names = Wording(night.names, night.data), pa.array([night.recipe.model, "popular"])
     with run.writing(schema.recommendations) as write, run.writing(schema.model_recommendations) as write_own:
         for final, is_filler, reasons, own in run.compute.map(lister, blocks, uses_blas=True):
             rows = list_rows(final, night.names)

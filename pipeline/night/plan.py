@@ -1,5 +1,6 @@
 """Size up a night before it starts, and decide which pairs it computes."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from pipeline.dataset.data import Dataset
 from pipeline.errors import NightrecError
 from pipeline.settings import Settings
 from pipeline.similarity.measures import MEASURES, Needs
+
+log = logging.getLogger(__name__)
 
 # A step is one shared rating added to a pair's sums, or about as much other work.
 STEPS_PER_CORE_SECOND = 7e8
@@ -70,12 +73,12 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
             f"The pairs would take about {hours:,.0f} hours, past the limit of {MOST_HOURS}. "
             "Take users out of similarity.between, raise compute.threads, or set compute.dask_address."
         )
-    plan.notes.append(f"Planned {all_steps:.1e} steps of pair work and up to {all_rows:,.0f} rows.")
+    log.info("Expecting %.1e steps of pair work and up to %s rows.", all_steps, f"{all_rows:,.0f}")
     return plan
 
 
 def _estimate(matrix: Any, neighbors: float) -> tuple[float, float]:
-    """The steps that all pairs of rows take, and the most pairs that one measure keeps. The entries are 1."""
+    """The steps for all pairs of rows, and the most pairs that one measure keeps. The entries are 1."""
     rows = matrix.shape[0]
     column_sizes = matrix.T @ np.ones(rows, np.float32)
     meetings = (matrix @ (column_sizes - 1)).astype(np.float64)

@@ -1,5 +1,6 @@
 """What a reason can say, and its wording."""
 
+import re
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -8,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.arrays import Indices, Mask
-from pipeline.dataset.data import Names
-from pipeline.dataset.features import Features
+from pipeline.dataset.data import Dataset, Names
 
 
 class Why(IntEnum):
@@ -34,7 +34,14 @@ WORDING = {
     Why.TRENDING: "Popular lately",
     Why.POPULAR: "Popular",
 }
-_MEANS_NOTHING_ALONE = {"yes", "no", "true", "false", "none", "other", "unknown", "low", "medium", "high"}
+# Nobody said that they liked what they only bought or played.
+_WORDING_OF_PURCHASES = {
+    Why.LIKED_ITEM: "Because you chose ",
+    Why.LIKES_FEATURE: "You often choose ",
+    Why.LIKED_FEATURE_ONCE: "You have chosen ",
+}
+# Features whose values read well without the feature's name.
+_SPEAKS_FOR_ITSELF = re.compile(r"(genre|category|department|cuisine|tag|topic|brand|author|artist)s?$", re.I)
 
 
 class Reasons(NamedTuple):
@@ -58,11 +65,11 @@ class Reasons(NamedTuple):
 
 
 class Wording:
-    def __init__(self, names: Names, features: Features) -> None:
+    def __init__(self, names: Names, data: Dataset) -> None:
         self._items = names.items
-        phrases = pa.array([feature_phrase(*label) for label in features.labels], pa.string())
+        phrases = pa.array([feature_phrase(*label) for label in data.features.labels], pa.string())
         parts = []
-        for kind, text in WORDING.items():
+        for kind, text in (WORDING if data.has_values else WORDING | _WORDING_OF_PURCHASES).items():
             subjects = (
                 names.titles if kind is Why.LIKED_ITEM else phrases if text.endswith(" ") else pa.array([""])
             )
@@ -79,6 +86,6 @@ class Wording:
 
 
 def feature_phrase(feature: str, value: str) -> str:
-    """Such as "Sci-Fi", or "items with price 10 to 20"."""
-    stands_alone = len(value) > 1 and value[0].isalpha() and value.lower() not in _MEANS_NOTHING_ALONE
-    return value if stands_alone else f"items with {feature} {value}"
+    """Such as "Sci-Fi", or "items whose price is 10 to 20"."""
+    stands_alone = _SPEAKS_FOR_ITSELF.search(feature) and len(value) > 1 and value[0].isalpha()
+    return value if stands_alone else f"items whose {feature.replace('_', ' ')} is {value}"

@@ -95,5 +95,5 @@ def _by_position(functions: Sequence[Callable[..., int]]) -> Callable[..., int]:
     return inlined(lambda position, *rest: later(position - 1, *rest) if position else first(*rest))
 
 
-# Offers those of the first `count` others that beat `floor` to a heap of `kept` entries. Returns its new size.
+# Offers those of the first `count` others that beat `floor` to a heap of `kept` entries; gives its new size.
 keep_best = _by_position([_compile(measure) for measure in MEASURES.values()])

@@ -28,7 +28,7 @@ def command(shop, *arguments):
 
 def publish(shop, hours_ago=0):
     with open_run(load_settings(shop.config), "a-prefect-run") as run:
-        run.counts["read"]["ratings"] = 320
+        run.counts["dataset"]["ratings"] = 320
         run.publish()
     then = datetime.now(UTC) - timedelta(hours=hours_ago)
     with shop.database.writing() as connection:

@@ -130,6 +130,9 @@ def test_a_dislike_promotes_nothing(site):
 def test_purchases_skip_the_measures_that_need_ratings(site):
     run = site.fill(f"a: x, {crowd('b', 3, 'x y')}, {crowd('c', 5, 'p q')}").run()
     assert site.listed("a")[0] == "y"
+    assert site.sql("SELECT reason FROM nightrec_recommendations WHERE user_id = 'a' AND rank = 1") == [
+        ("Because you chose x",)
+    ]
     assert site.sql("SELECT DISTINCT measure FROM nightrec_similar_items") == [("jaccard",)]
     assert any("Skipped euclidean and pearson" in note for note in run.notes)
 

@@ -27,7 +27,7 @@ def explained(recipe, models, names):
     scores = model.scores(np.arange(models.data.user_count, dtype=np.int32))
     lists = scores.best(2, rules)
     reasons = Reasoner(models.data).reasons(model, scores, lists)
-    columns = Wording(names, models.data.features).columns(reasons, lists.filled).values()
+    columns = Wording(names, models.data).columns(reasons, lists.filled).values()
     pairs = [(user, item) for user, own in named(lists, names).items() for item in own]
     return [
         (*pair, *rest) for pair, *rest in zip(pairs, *(each.to_pylist() for each in columns), strict=True)
@@ -78,5 +78,5 @@ def test_the_blend_names_the_signal_that_ranked_the_item(clubs, signal, start):
 
 def test_a_value_that_means_nothing_alone_comes_with_its_feature():
     assert feature_phrase("genre", "Sci-Fi") == "Sci-Fi"
-    assert feature_phrase("price", "10 to 20") == "items with price 10 to 20"
-    assert feature_phrase("vegan", "Yes") == "items with vegan Yes"
+    assert feature_phrase("price", "10 to 20") == "items whose price is 10 to 20"
+    assert feature_phrase("vegan", "Yes") == "items whose vegan is Yes"
