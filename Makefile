@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/nightrec demo
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check
