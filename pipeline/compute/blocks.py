@@ -36,7 +36,7 @@ class Compute:
         return cls(settings.threads or usable_cores(), memory_limit, settings.dask_address)
 
     def split(
-        self, rows: Indices, bytes_per_row: Floats | float, work: Floats | None = None, multiple_of: int = 1
+        self, rows: Indices, bytes_per_row: Indices | int, work: Floats | None = None, multiple_of: int = 1
     ) -> list[Indices]:
         """Cut `rows` into runs that each fit in memory, and that give every thread several turns."""
         block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (32 * self.threads))

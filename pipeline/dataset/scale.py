@@ -19,9 +19,7 @@ def choose_liked_from(ratings: Floats) -> tuple[float, str]:
     values = ratings[~np.isnan(ratings)]
     if len(values) == 0:
         return -math.inf, "there are no rating values"
-    levels, counts = np.unique(values, return_counts=True)
-    if len(levels) > 1:
-        levels, counts = _without_strays(levels, counts)
+    levels, counts = _without_strays(*np.unique(values, return_counts=True))
     if len(levels) == 1:
         return -math.inf, "all ratings are equal"
     if _are_counts(levels, counts):

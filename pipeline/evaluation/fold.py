@@ -52,7 +52,7 @@ class Fold:
         counts = CoCounts(models.history, models.compute)
         for dropout in DROPOUTS:
             ease = Ease(models.history, counts, dropout)
-            if (quality := ndcg(self.lists(ease, users), self.split.truth).mean()) > best:
+            if (quality := float(ndcg(self.lists(ease, users), self.split.truth).mean())) > best:
                 best, models.ease, models.ease_dropout = quality, ease, dropout
 
     def _map(
