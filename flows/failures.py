@@ -1,27 +1,32 @@
 """How Prefect and the people on call hear that a night went wrong."""
 
 import functools
+import hashlib
 import logging
+import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, ParamSpec
 from uuid import UUID
 
 from prefect import State, get_client, get_run_logger
 from prefect.blocks.core import Block
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.states import Completed, Failed
 from prefect.utilities.urls import url_for
 
 from pipeline.db.database import Database
-from pipeline.db.runs import recent_runs
+from pipeline.db.runs import DIED, recent_runs
 from pipeline.errors import NightrecError
 from pipeline.settings import load_settings
 
 P = ParamSpec("P")
 
 RUNS_CHECKED = 10
+LONGEST_START = timedelta(minutes=10)
 DIED_LATE = "Published, but its process died before it could say so."
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 
@@ -60,23 +65,35 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
-def close_dead_runs(database: Database) -> None:
+def database_label(database: Database) -> str:
+    """Names deployments and tags runs, so that projects which share a Prefect server keep to their own."""
+    label = re.sub(r"\W+", "-", Path(str(database.url.database)).stem)
+    return f"{label}-{hashlib.sha256(f'{database} {database.schema}'.encode()).hexdigest()[:6]}"
+
+
+def close_dead_runs(database: Database, own: UUID) -> None:
     """Prefect would show a killed run as running for ever. Our history knows how far each one got."""
     recent = recent_runs(database, RUNS_CHECKED)
-    ended = {UUID(r["prefect_run_id"]): r for r in recent if r["prefect_run_id"] and r["state"] != "running"}
-    if not ended:
-        return
+    errors = {UUID(run["prefect_run_id"]): run["error"] for run in recent if run["prefect_run_id"]}
+    # One that died before it took the lock is not in the history, but none takes this long to get there.
+    overdue = {
+        "tags": {"all_": [database_label(database)]},
+        "start_time": {"before_": datetime.now(UTC) - LONGEST_START},
+    }
     with get_client(sync_client=True) as client:
-        unfinished = FlowRunFilter.model_validate({"id": {"any_": list(ended)}, "state": UNFINISHED})
-        for flow_run in client.read_flow_runs(flow_run_filter=unfinished):
-            tasks = TaskRunFilter.model_validate(
-                {"flow_run_id": {"any_": [flow_run.id]}, "state": UNFINISHED}
-            )
-            for task_run in client.read_task_runs(task_run_filter=tasks):
-                client.set_task_run_state(task_run.id, Failed(message="Its process died."), force=True)
-            error = ended[flow_run.id]["error"]
-            state: State[Any] = Failed(message=error) if error else Completed(message=DIED_LATE)
-            client.set_flow_run_state(flow_run.id, state, force=True)
+        for wanted in ({"id": {"any_": list(errors)}}, overdue):
+            unfinished = FlowRunFilter.model_validate({**wanted, "state": UNFINISHED})
+            for flow_run in client.read_flow_runs(flow_run_filter=unfinished):
+                if flow_run.id != own:
+                    _close(client, flow_run.id, errors.get(flow_run.id, DIED))
+
+
+def _close(client: SyncPrefectClient, flow_run: UUID, error: str | None) -> None:
+    tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [flow_run]}, "state": UNFINISHED})
+    for task_run in client.read_task_runs(task_run_filter=tasks):
+        client.set_task_run_state(task_run.id, Failed(message="Its process died."), force=True)
+    state: State[Any] = Failed(message=error) if error else Completed(message=DIED_LATE)
+    client.set_flow_run_state(flow_run, state, force=True)
 
 
 def notify(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:

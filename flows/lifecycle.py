@@ -40,7 +40,7 @@ def opened(config: str | None) -> Iterator[Run]:
             reach_database(Database.of(settings))
         run = stack.enter_context(open_run(settings, str(flow_run.id)))
         run.timings, run.compute.on_progress = timings, advance
-        close_dead_runs(run.database)
+        close_dead_runs(run.database, flow_run.id)
         get_client(sync_client=True).set_flow_run_name(flow_run.id, f"run {run.id}")
         yield run
 

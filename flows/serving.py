@@ -1,20 +1,17 @@
 """The schedule: a cron deployment, and a Prefect runner that gives each night a process of its own."""
 
 import asyncio
-import hashlib
 import logging
-import re
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from flows.failures import notification_block
+from flows.failures import database_label, notification_block
 from flows.nightly import nightly
 from flows.server.launcher import Server
 from pipeline.db.database import Database
@@ -25,24 +22,20 @@ SECONDS_BETWEEN_CHECKS = 10
 
 
 def deploy(settings: Settings) -> Runner:
+    label = database_label(Database.of(settings))
     # Left unpaused at shutdown, so that a night missed during downtime is waiting afterwards.
     runner = Runner(name="nightrec", limit=1, pause_on_shutdown=False)
     # Unlike `add_deployment`, this hands the flow itself to the night's process. That process then never
     # searches the working folder, where the user may have packages called `flows` and `pipeline` too.
     runner.add_flow(
         nightly,
-        name=deployment_name(Database.of(settings)),
+        name=label,
+        tags=[label],
         schedule=Cron(settings.schedule.cron, timezone=settings.schedule.timezone.key),
         parameters={"config": str(settings.file) if settings.file.exists() else None},
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     return runner
-
-
-def deployment_name(database: Database) -> str:
-    """One per database, so that projects which share a Prefect server do not take each other's runs."""
-    label = re.sub(r"\W+", "-", Path(str(database.url.database)).stem)
-    return f"{label}-{hashlib.sha256(f'{database} {database.schema}'.encode()).hexdigest()[:6]}"
 
 
 def notification_problem(settings: Settings) -> str | None:

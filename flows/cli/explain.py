@@ -80,7 +80,7 @@ def _print_naive_bayes(bayes: Any) -> None:
     if bayes is None:
         return
     say("")
-    verdict = "no score" if bayes["score"] is None else f"a {bayes['score']:.1%} chance of a like"
+    verdict = "no score" if bayes["score"] is None else f"a score of {bayes['score']:.3f}"
     rows = [{"feature": "(prior)", "value": "", **bayes["prior"]}, *bayes["factors"][:_FACTORS]]
     print_rows(["feature", "value", "liked", "not_liked"], rows, title=f"Naive Bayes gives it {verdict}")
     if (hidden := len(bayes["factors"]) - _FACTORS) > 0:

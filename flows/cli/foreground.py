@@ -12,13 +12,15 @@ from prefect.flow_engine import run_flow_sync
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
 
 from flows.cli.terminal import error_console, remark, say
+from flows.failures import database_label
 from flows.nightly import nightly
 from flows.server.launcher import Server
 from flows.stages import Watcher, watcher
+from pipeline.db.database import Database
 from pipeline.errors import NightrecError
 
 
-def run_in_foreground(server: Server, config: str | None, force: bool) -> None:
+def run_in_foreground(server: Server, database: Database, config: str | None, force: bool) -> None:
     """Raises unless the run published."""
     for handler in logging.root.handlers:
         if handler.name == "console":  # the logs still reach the UI
@@ -33,7 +35,9 @@ def run_in_foreground(server: Server, config: str | None, force: bool) -> None:
             server.check()
         try:
             # Calling the flow would do the same, but would import all of FastAPI to encode two parameters.
-            flow_run = prefect.client.create_flow_run(nightly, parameters=parameters)
+            flow_run = prefect.client.create_flow_run(
+                nightly, parameters=parameters, tags=[database_label(database)]
+            )
             run_flow_sync(nightly, flow_run, parameters)
         except KeyboardInterrupt:
             remark("Interrupted. The published lists are whole; `nightrec status` says which run they are.")

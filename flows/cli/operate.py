@@ -32,6 +32,8 @@ def status(
     ended = next((run for run in recent if run["state"] != "running"), None)
     if ended and ended["state"] == "failed":
         problems.append(_failure(ended))
+    if ended and ended["state"] == "rolled_back":
+        say(f"Run {ended['run_id']} was rolled back.")
     if live is None:
         problems.append("Nothing is published yet. Try `nightrec run`.")
     else:

@@ -26,6 +26,7 @@ def show(
     """Show a user's published list."""
     from pipeline.db import results
     from pipeline.db.database import Database
+    from pipeline.db.sources import own_items
     from pipeline.settings import load_settings
 
     settings = load_settings(config)
@@ -38,9 +39,13 @@ def show(
     if not rows and model:
         remark(f"{model} has no list for user {user}.")
     elif not rows:
-        remark(f"The published run has no list for user {user}, so this is the popular list.")
-        popular = {"model": "popular", "reason": "Popular", "because_item_id": None}
-        rows = [row | popular for row in results.popular_items(database, published["top_k"])]
+        remark(f"User {user} has no published list, so this is the popular list, less their own items.")
+        own, popular = (
+            own_items(settings, user),
+            {"model": "popular", "reason": "Popular", "because_item_id": None},
+        )
+        unseen = [row for row in results.popular_items(database) if row["item_id"] not in own]
+        rows = [row | popular | {"rank": rank} for rank, row in enumerate(unseen[: published["top_k"]], 1)]
     columns = ["rank", "item_id", "title", "score", "model"]
     if not model:
         columns += ["reason"] if output is Format.TABLE else ["reason", "because_item_id"]

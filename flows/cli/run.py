@@ -31,8 +31,9 @@ def run_night(config: Path | None, force: bool = False) -> None:
     with prefect_server(settings.state_folder) as server:
         with _loading_libraries():
             from flows.cli.foreground import run_in_foreground
+            from pipeline.db.database import Database
 
-        run_in_foreground(server, str(settings.file) if config else None, force)
+        run_in_foreground(server, Database.of(settings), str(settings.file) if config else None, force)
 
 
 def serve(

@@ -72,6 +72,8 @@ def print_rows(
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.4f}"
     return "" if value is None else printable(str(value))

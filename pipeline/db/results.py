@@ -19,9 +19,9 @@ def recommendations(database: Database, user_id: str, model: str | None = None) 
     return _fetch(database, query.where(view.c.model == model) if model else query)
 
 
-def popular_items(database: Database, length: int) -> Rows:
+def popular_items(database: Database) -> Rows:
     view = schema.popular_items.view
-    return _fetch(database, select(view).where(view.c.rank <= length).order_by(view.c.rank))
+    return _fetch(database, select(view).order_by(view.c.rank))
 
 
 def similar(database: Database, kind: str, own_id: str, measure: str | None, length: int) -> Rows:

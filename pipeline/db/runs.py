@@ -72,7 +72,10 @@ def rollback(database: Database, run_id: int | None = None) -> int:
         target = max((each for each in stored if each < current), default=0) if run_id is None else run_id
         if target not in stored:
             cause = "No earlier run is stored" if run_id is None else f"Run {run_id} cannot be restored"
-            choices = ", ".join(map(str, sorted(stored))) or "none (runs.keep sets how many are kept)"
+            choices = (
+                ", ".join(f"run {each}" for each in sorted(stored))
+                or "none (runs.keep sets how many are kept)"
+            )
             raise NightrecError(f"{cause}. Besides the published run, these are stored: {choices}.")
         _unpublish(connection, "rolled_back" if target < current else "kept")
         connection.execute(update(runs).where(runs.c.run_id == target).values(state="published"))
@@ -90,7 +93,8 @@ def retire_old_runs(lock: Lock, keep: int) -> set[int]:
         connection.execute(
             delete(runs).where(runs.c.run_id <= oldest, runs.c.state.in_(("pruned", "failed")))
         )
-        connection.execute(delete(metrics).where(metrics.c.run_id.not_in(select(runs.c.run_id))))
+        unfailed = select(runs.c.run_id).where(runs.c.state != "failed")
+        connection.execute(delete(metrics).where(metrics.c.run_id.not_in(unfailed)))
         is_stored = runs.c.state.in_(("running", "published", "kept"))
         return set(connection.scalars(select(runs.c.run_id).where(is_stored)))
 

@@ -1,10 +1,10 @@
 """Where each input comes from, as a query whose columns are text and doubles."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, text
+from sqlalchemy import Row, bindparam, text
 
 from pipeline.db.casts import PostgresCasts, SqliteCasts
 from pipeline.db.database import Database, parse_url, quote_name
@@ -65,6 +65,16 @@ class Source:
             )
         return f"SELECT {selected} FROM {self.rows}"
 
+    def find(self, column: str, ids: Collection[str]) -> Sequence[Row[Any]]:
+        """The rows that have one of these ids."""
+        # Our own tables hold text already, and without a cast their index can be used.
+        own_id = self._column(column) if self.subject.startswith("sources.") else self.found[column][0]
+        query = text(f"{self.sql()} WHERE {own_id} IN ".replace(":", r"\:") + ":ids")
+        with self.database.reading() as connection:
+            return connection.execute(
+                query.bindparams(bindparam("ids", list(ids) or [""], expanding=True))
+            ).all()
+
     def _column(self, name: str) -> str:
         if name in self.found:
             cast = {"rating": self.casts.number, "rated_at": self.casts.time}.get(name, self.casts.text)
@@ -92,12 +102,14 @@ class Source:
 
 def titles(settings: Settings, item_ids: Collection[str]) -> dict[str, str]:
     """Today's titles of those of these items that have one."""
-    items = Source(settings, "items")
-    rows = items.sql().replace(":", r"\:")
-    query = text(f"SELECT item_id, title FROM ({rows}) AS items WHERE item_id IN :ids AND title IS NOT NULL")
-    with items.database.reading() as connection:
-        found = connection.execute(query.bindparams(bindparam("ids", list(item_ids) or [""], expanding=True)))
-        return {row.item_id: row.title for row in found}
+    rows = Source(settings, "items").find("item_id", item_ids)
+    return {row.item_id: row.title for row in rows if row.title is not None}
+
+
+def own_items(settings: Settings, user_id: str) -> set[str]:
+    """What the user has rated, or must not be shown, as of today."""
+    sources = Source(settings, "ratings"), Source(settings, "exclusions")
+    return {row.item_id for source in sources for row in source.find("user_id", [user_id])}
 
 
 def _type_name(column: Any) -> str:

@@ -65,7 +65,11 @@ def study(models: Models, every_measure: bool = False) -> Study:
         result.figures[name] = measure(lists, first.split.truth, first.split.train)
         qualities[name] = ndcg(lists, first.split.truth)
 
-    result.notes.append(f"Held out {first.split.kind.value}, and scored lists for {len(judges):,} users.")
+    caution = "" if len(judges) >= LEAST_USERS else " With so few, the figures are mostly luck."
+    result.notes.append(
+        f"Held out {first.split.kind.value}, and scored the lists of {len(judges):,} users whom the blend "
+        f"was not fitted on.{caution}"
+    )
     if isinstance(result.recipe.ranker, FixedWeights):
         result.notes.append("Too few users to learn from: the blend has fixed weights.")
     if wishes.model == BLEND and (winner := clear_winner(qualities)):

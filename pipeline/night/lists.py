@@ -11,7 +11,7 @@ from pipeline.db import schema
 from pipeline.models.popular import Popular
 from pipeline.models.protocol import Model
 from pipeline.night.night import Night
-from pipeline.night.rows import list_rows, model_list_rows, ranked_items
+from pipeline.night.rows import list_rows, model_list_rows
 from pipeline.ranking.lists import VISITOR, Lists
 from pipeline.ranking.rules import Rules
 from pipeline.reasons.kinds import Reasons, Wording
@@ -80,10 +80,21 @@ def write_lists(night: Night) -> None:
             if stored:
                 write_own(model_list_rows(own, night.names))
     with run.writing(schema.popular_items) as write:
-        for_visitors = lister.popular.scores(np.array([VISITOR])).best(
-            POPULAR_DEPTH * wishes.top_k, night.rules
-        )
-        write(pa.table(ranked_items(for_visitors, night.names)))
+        write(_popular_rows(night, lister.popular))
+
+
+def _popular_rows(night: Night, popular: Popular) -> pa.Table:
+    """List after list, each under the caps by itself, until one falls short."""
+    length, scores = night.run.settings.recommendations.top_k, popular.scores(np.array([VISITOR]))
+    rules, items = night.rules._replace(listable=night.rules.listable.copy()), []
+    for _ in range(POPULAR_DEPTH):
+        page = scores.best(length, rules)
+        items += page.items[page.filled].tolist()
+        rules.listable[items] = False
+        if page.lengths[0] < length:
+            break
+    ranks = np.arange(1, len(items) + 1)
+    return pa.table({"rank": ranks, "item_id": night.names.items.take(items), "score": scores.values[items]})
 
 
 def _usable(night: Night, names: tuple[str, ...]) -> list[str]:

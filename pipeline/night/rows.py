@@ -29,21 +29,20 @@ def neighbor_rows(found: Mapping[str, Neighbors], kind: str, ids: pa.Array) -> p
 
 
 def list_rows(lists: Lists, names: Names) -> pa.Table:
-    return pa.table({"user_id": names.users.take(_owners(lists)), **ranked_items(lists, names)})
+    return pa.table(
+        {
+            "user_id": names.users.take(_owners(lists)),
+            "rank": ranks_within(lists.lengths),
+            "item_id": names.items.take(lists.items[lists.filled]),
+            "score": lists.scores[lists.filled],
+        }
+    )
 
 
 def model_list_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
     return _interleave(
         {model: (_owners(own), list_rows(own, names)) for model, own in lists.items()}, "model"
     )
-
-
-def ranked_items(lists: Lists, names: Names) -> dict[str, pa.Array]:
-    return {
-        "rank": pa.array(ranks_within(lists.lengths)),
-        "item_id": names.items.take(lists.items[lists.filled]),
-        "score": pa.array(lists.scores[lists.filled]),
-    }
 
 
 def _owners(lists: Lists) -> Indices:

@@ -26,7 +26,9 @@ def nightrec(*arguments):
 @pytest.fixture
 def shop(site):
     items = [("x", "Ex", True), ("y", TITLE, True), ("z", "bell\x1b[2J", True)]
-    site.fill("a: x5, b: x5 y5, c: z5 y4", items=items).run(recommendations={"model": "item_knn"})
+    site.fill("a: x5, b: x5 y5, c: z5 y4, sated: x1 y1 z1", items=items).run(
+        recommendations={"model": "item_knn"}
+    )
     return lambda *arguments: nightrec(*arguments, "--config", site.config)
 
 
@@ -37,19 +39,23 @@ def test_show_and_similar_print_for_people_and_for_scripts(shop):
     as_json = json.loads(shop("show", "a", "--format", "json").stdout)
     assert [(row["rank"], row["item_id"], row["model"]) for row in as_json] == [
         (1, "y", "item_knn"),
-        (2, "z", "popular"),
+        (2, "z", "item_knn"),
     ]
     as_csv = list(
         csv.DictReader(io.StringIO(shop("similar", "item", "x", "--measure", "jaccard", "-f", "csv").stdout))
     )
-    assert [(row["title"], float(row["similarity"])) for row in as_csv] == [(TITLE, 1 / 3)]
+    assert [(row["title"], float(row["similarity"])) for row in as_csv] == [
+        (TITLE, 2 / 4),
+        ("bell\x1b[2J", 1 / 4),
+    ]
     assert {
         row["other_user_id"] for row in json.loads(shop("similar", "user", "a", "-f", "json").stdout)
-    } == {"b"}
+    } == {"b", "sated"}
 
     stranger = shop("show", "'; --", "-f", "json")
     assert [row["item_id"] for row in json.loads(stranger.stdout)] == ["x", "y", "z"]
     assert "popular list" in stranger.stderr
+    assert json.loads(shop("show", "sated", "-f", "json").stdout) == []
 
 
 def test_reading_before_any_run_says_what_to_do_and_creates_nothing(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 
 from pipeline.db import outputs, runs, schema
 from pipeline.db.lock import exclusive
+from pipeline.db.metrics import store_metrics
 from pipeline.db.migrate import upgrade
 from pipeline.errors import AlreadyRunningError, NightrecError
 from pipeline.night.run import open_run
@@ -38,7 +39,7 @@ def test_two_runs_are_kept_and_rollback_moves_between_them(site):
     assert runs.rollback(site.database) == 2
     assert site.listed("a") == ["q"]
     for gone in (None, 1):
-        with pytest.raises(NightrecError, match="these are stored: 3"):
+        with pytest.raises(NightrecError, match="these are stored: run 3"):
             runs.rollback(site.database, gone)
     runs.rollback(site.database, 3)
     assert site.listed("a") == ["r"]
@@ -60,11 +61,13 @@ def test_a_failed_run_leaves_the_published_one_and_no_rows(site):
             run.make_room()
             with run.writing(schema.popular_items) as write:
                 write(pa.table({"rank": [1], "item_id": ["half"], "score": [1.0]}))
+            store_metrics(run.database, run.id, {"blend": {"ndcg": 1}})
             raise ValueError("a row's value")
 
     with pytest.raises(ValueError, match="row"):
         fail_midway()
     assert (states(site), stored_runs(site), site.listed("a")) == (["published", "failed"], {1}, ["p"])
+    assert site.sql("SELECT * FROM nightrec_metrics") == []
     assert site.sql("SELECT error FROM nightrec_runs WHERE run_id = 2") == [("Stopped by ValueError.",)]
 
 

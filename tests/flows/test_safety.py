@@ -5,9 +5,13 @@ import signal
 import threading
 import time
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 
 import pytest
+from prefect import get_client
+from prefect.states import Running
 
+from flows import failures
 from flows.nightly import nightly
 from flows.stages import Watcher, watcher
 from pipeline.db.runs import DIED, published_run
@@ -173,3 +177,20 @@ def test_a_full_disk_is_named_and_leaves_the_lists_whole(tmp_path):
     assert seen == {published_sizes(shop)}
     nightly(str(shop.config))
     assert shop.states() == ["kept", "failed", "published"]
+
+
+def test_a_run_that_died_before_it_took_the_lock_is_closed_in_prefect(sqlite_url, tmp_path, api, monkeypatch):
+    shop = Shop(tmp_path, sqlite_url, QUICK)
+    with get_client(sync_client=True) as client:
+        ours, theirs = (
+            client.create_flow_run(nightly, tags=[tag], state=Running()).id
+            for tag in (failures.database_label(shop.database), "another-shop")
+        )
+
+    def states():
+        nightly(str(shop.config))
+        return [api.get(f"/flow_runs/{run}").json()["state_type"] for run in (ours, theirs)]
+
+    assert states() == ["RUNNING", "RUNNING"]
+    monkeypatch.setattr(failures, "LONGEST_START", timedelta(0))
+    assert states() == ["FAILED", "RUNNING"]

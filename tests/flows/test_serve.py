@@ -8,9 +8,10 @@ import httpx
 import psutil
 import pytest
 
+from flows.failures import database_label
 from flows.nightly import nightly
 from flows.server.home import Home
-from flows.serving import deploy, deployment_name
+from flows.serving import deploy
 from pipeline.db.runs import published_run
 from pipeline.settings import load_settings
 from tests.conftest import skip_or_fail
@@ -41,7 +42,7 @@ class Served:
 
     def first_night(self):
         done = {"state": {"type": {"any_": ["COMPLETED"]}}, "tags": {"all_": ["auto-scheduled"]}}
-        by_name = {"name": {"any_": [deployment_name(self.shop.database)]}}
+        by_name = {"name": {"any_": [database_label(self.shop.database)]}}
         query = {"flow_runs": done, "deployments": by_name, "sort": "START_TIME_ASC"}
         return wait_until(lambda: self.post("/flow_runs/filter", **query), "a scheduled run")[0]
 
@@ -93,7 +94,7 @@ def test_run_finds_a_running_serve(served):
 def test_after_downtime_one_run_makes_up_for_all(tmp_path, api):
     shop = Shop(tmp_path, "sqlite:///late.db", '[schedule]\ncron = "0 0 29 2 *"')
     deploy(load_settings(shop.config))
-    deployment = api.get(f"/deployments/name/{nightly.name}/{deployment_name(shop.database)}").json()["id"]
+    deployment = api.get(f"/deployments/name/{nightly.name}/{database_label(shop.database)}").json()["id"]
 
     def miss(days_ago):
         due = {"scheduled_time": (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()}

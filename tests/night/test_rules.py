@@ -24,7 +24,8 @@ def test_a_cap_reaches_down_for_other_kinds_in_the_fallback_too(site, model):
     )
     site.run(recommendations={"model": model, "top_k": 4, "max_per_feature": {"category": 2}})
     assert sorted(item[:-1] for item in site.listed("a")) == ["hat", "hat", "shoe", "shoe"]
-    assert site.sql("SELECT count(*) FROM nightrec_popular_items WHERE item_id LIKE 'shoe%'") == [(2,)]
+    shoes_at = site.sql("SELECT rank FROM nightrec_popular_items WHERE item_id LIKE 'shoe%' ORDER BY rank")
+    assert shoes_at == [(2,), (3,), (5,), (6,)]
 
 
 def test_the_fallback_is_labelled(site):
