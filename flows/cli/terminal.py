@@ -14,8 +14,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-# Markup is off: a title such as "[red]" must show as it is.
-console = Console(markup=False, highlight=False, emoji=False)
+# Markup is off: a title such as "[red]" must show as it is. In a pipe or a file, rows are not wrapped.
+console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
 error_console = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 

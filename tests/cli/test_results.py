@@ -18,9 +18,7 @@ TITLE = "<img src=x> [red] | *x* :smile:"
 
 
 def nightrec(*arguments):
-    return CliRunner().invoke(
-        app, [str(each) for each in arguments], catch_exceptions=False, env={"COLUMNS": "200"}
-    )
+    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
 
 
 @pytest.fixture

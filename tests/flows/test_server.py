@@ -66,7 +66,7 @@ def test_a_collision_in_prefects_database_is_not_passed_on_to_the_client(prefect
     flow = api.post("/flows/", json={"name": "collisions"}).json()["id"]
     deployment = api.post("/deployments/", json={"name": "busy", "flow_id": flow}).json()["id"]
     with closing(
-        sqlite3.connect(prefect_server.home.folder / "prefect.db", 60, check_same_thread=False)
+        sqlite3.connect(prefect_server.home.folder / "prefect.db", timeout=60, check_same_thread=False)
     ) as other:
         other.execute("BEGIN IMMEDIATE")
         release = threading.Timer(0.3, other.rollback)
