@@ -47,6 +47,8 @@ if "nights" in arguments.parts:
 if "growth" in arguments.parts:
     nights.default_nights_heading()
     nights.default_night("1m-dense, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m-dense")))
-    nights.default_night("3m, limit 1 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1GB")
+    nights.default_night(
+        "3m, limit 1.2 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1.2GB"
+    )
     for name in ("3m", "30m"):
         nights.default_night(name, "SQLite", generated(name))

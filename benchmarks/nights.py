@@ -86,7 +86,7 @@ def shop(kind: str, ratings: csr_array) -> Iterator[Shop]:
         yield filled
 
 
-def against_a_script(ratings: csr_array, rounds: int = 3) -> None:
+def against_a_script(ratings: csr_array, rounds: int = 2) -> None:
     heading("Database to database", "Database", "nightrec", "Script", "Ratio", "Pairs of users add")
     for kind in DATABASES:
         with shop(kind, ratings) as site:

@@ -31,8 +31,9 @@ _FURTHER_SPLITS = {
     Kind.LATEST: ((Kind.RANDOM, 1), (Kind.LATEST, 1)) * 2,
     Kind.RANDOM: ((Kind.RANDOM, 1),) * 3,
 }
-# Each split costs a fit of every model, so together the further ones may hold only this many ratings.
-_FURTHER_RATINGS = 6_000_000
+# Each split costs a fit of every model, so together the further ones may hold only this many ratings. A user
+# costs as much as many ratings.
+_FURTHER_RATINGS, _RATINGS_PER_USER = 6_000_000, 30
 _ENOUGH_EXAMPLES = 12_000
 
 
@@ -100,7 +101,8 @@ def _gather_examples(first: Fold, users: Indices) -> tuple[Indices, Examples]:
 def _further_splits(first: Split) -> Iterator[tuple[Split, float]]:
     """All are cut from the first one's training part, so none sees what the judges are scored on."""
     earliest = first.train
-    affordable = _FURTHER_SPLITS[first.kind][: _FURTHER_RATINGS // first.train.ratings.nnz]
+    size = first.train.ratings.nnz + _RATINGS_PER_USER * first.train.user_count
+    affordable = _FURTHER_SPLITS[first.kind][: _FURTHER_RATINGS // size]
     for seed, (kind, share) in enumerate(affordable, start=1):
         steps_back_in_time = kind is first.kind and kind is not Kind.RANDOM
         further = split(earliest if steps_back_in_time else first.train, kind, seed)
