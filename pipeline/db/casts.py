@@ -22,10 +22,9 @@ class SqliteCasts:
         return f"CASE WHEN {real} = {column} THEN {real} WHEN {column} <> '' THEN 9e999 END"
 
     def time(self, column: str, kind: str) -> str:
-        return (
-            f"CASE WHEN {column} GLOB '????-*' THEN coalesce(unixepoch({column}, 'subsec'), 9e999) "
-            f"ELSE {self.number(column, kind)} END"
-        )
+        # Not unixepoch, which older SQLites lack.
+        seconds = f"coalesce((julianday({column}) - 2440587.5) * 86400, 9e999)"
+        return f"CASE WHEN {column} GLOB '????-*' THEN {seconds} ELSE {self.number(column, kind)} END"
 
     def elements(self, column: str) -> tuple[str, str]:
         """What to join in order to get a row for each element of an array, and that element."""

@@ -153,3 +153,26 @@ def test_reading_does_not_drop_this_processs_sqlite_locks(tmp_path):
         other = subprocess.run([sys.executable, "-c", writer], cwd=tmp_path, capture_output=True, text=True)
     assert "database is locked" in other.stderr
     assert "adbc_driver_sqlite" not in sys.modules
+
+
+def test_sqlite_inputs_come_from_one_snapshot_too(sqlite_url, tmp_path):
+    site = Site(sqlite_url, tmp_path)
+    site.sql("CREATE TABLE clock AS SELECT 0 AS ticks")
+    slow = (
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000) "
+        "SELECT i AS user_id, ticks AS item_id FROM clock, n"
+    )
+    settings, done = site.configure(sources={"ratings": slow, "exclusions": slow}), threading.Event()
+
+    def tick():
+        while not done.wait(0.002):
+            site.sql("UPDATE clock SET ticks = ticks + 1")
+
+    writer = threading.Thread(target=tick)
+    writer.start()
+    inputs = read_inputs(settings)
+    done.set()
+    writer.join()
+    seen = {rows["item_id"][0].as_py() for rows in (inputs.ratings, inputs.exclusions)}
+    assert len(seen) == 1
+    assert int(seen.pop()) < site.sql("SELECT ticks FROM clock")[0][0]
