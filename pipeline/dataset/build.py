@@ -99,7 +99,7 @@ def _checked_numbers(ratings: pa.Table) -> tuple[Floats, Floats]:
                 f"A rating of item {item!r} {problem} ({is_bad.sum():,} in all). "
                 "Correct them, or leave them out in sources.ratings."
             )
-    return values, to_seconds(times)
+    return values, times if ratings["rated_at"].null_count == len(times) else to_seconds(times)
 
 
 def _one_rating_per_pair(

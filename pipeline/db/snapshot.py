@@ -17,8 +17,8 @@ from pipeline.inputs import Inputs
 from pipeline.settings import Settings
 
 
-def read_inputs(settings: Settings) -> Inputs:
-    sources = [Source(settings, name) for name in COLUMNS]
+def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
+    sources = [Source(settings, name, with_times) for name in COLUMNS]
     tables: dict[str, Any] = {}
     for url, database in {source.database.url: source.database for source in sources}.items():
         together = [source for source in sources if source.database.url == url]

@@ -30,8 +30,10 @@ _DEFAULTS = {
 class Source:
     """One of our input tables, or the user's own query in its place."""
 
-    def __init__(self, settings: Settings, name: str) -> None:
+    def __init__(self, settings: Settings, name: str, with_times: bool = True) -> None:
+        """A query's times are read whatever `with_times` says, because they settle duplicates."""
         query, url = getattr(settings.sources, name), settings.database_url
+        self.is_ours = not query
         if query:
             self.subject, url = f"sources.{name}", settings.sources.url or url
         else:
@@ -51,6 +53,8 @@ class Source:
                 column[0].lower(): (f"source.{quote_name(column[0])}", _type_name(column))
                 for column in cursor.description
             }
+        if self.is_ours and not with_times:
+            self.found.pop("rated_at", None)
 
     def sql(self) -> str:
         names = self.columns
@@ -67,15 +71,15 @@ class Source:
 
     def find(self, column: str, ids: Collection[str]) -> Sequence[Row[Any]]:
         """The rows that have one of these ids."""
-        # Our own tables hold text already, and without a cast their index can be used.
-        own_id = self._column(column) if self.subject.startswith("sources.") else self.found[column][0]
-        query = text(f"{self.sql()} WHERE {own_id} IN ".replace(":", r"\:") + ":ids")
+        query = text(f"{self.sql()} WHERE {self._column(column)} IN ".replace(":", r"\:") + ":ids")
         with self.database.reading() as connection:
             return connection.execute(
                 query.bindparams(bindparam("ids", list(ids) or [""], expanding=True))
             ).all()
 
     def _column(self, name: str) -> str:
+        if self.is_ours and name.endswith("_id"):
+            return self.found[name][0]  # text already, and without a cast its index can be used
         if name in self.found:
             cast = {"rating": self.casts.number, "rated_at": self.casts.time}.get(name, self.casts.text)
             return cast(*self.found[name])

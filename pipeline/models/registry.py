@@ -108,15 +108,17 @@ def _without_times(models: Models) -> str | None:
 class Entry(NamedTuple):
     fit: Callable[[Models], Model]
     obstacle: Callable[[Models], str | None] = lambda models: None
+    may_use_times: bool = True
 
 
 MODELS = {
-    "popular": Entry(lambda models: Popular(models.data)),
-    "item_knn": Entry(_item_knn, lambda models: _knn_obstacle(models, "item_knn")),
-    "user_knn": Entry(_user_knn, lambda models: _knn_obstacle(models, "user_knn")),
+    "popular": Entry(lambda models: Popular(models.data), may_use_times=False),
+    "item_knn": Entry(_item_knn, lambda models: _knn_obstacle(models, "item_knn"), may_use_times=False),
+    "user_knn": Entry(_user_knn, lambda models: _knn_obstacle(models, "user_knn"), may_use_times=False),
     "naive_bayes": Entry(
         lambda models: NaiveBayes(models.data, models.settings.naive_bayes),
         _without_features,
+        may_use_times=False,
     ),
     "new_items": Entry(lambda models: new_items(models.history, models.compute), _without_features),
     "ease": Entry(lambda models: models.ease),
@@ -125,3 +127,11 @@ MODELS = {
     "sequels": Entry(lambda models: sequels(models.history, models.compute), _without_times),
     "trending": Entry(lambda models: Trending(models.history), _without_times),
 }
+
+
+def needs_times(settings: Settings) -> bool:
+    """They are nearly half of the work of reading the ratings."""
+    names = settings.recommendations.model, *settings.recommendations.also_store
+    return settings.evaluation.enabled or any(
+        name not in MODELS or MODELS[name].may_use_times for name in names
+    )

@@ -5,7 +5,7 @@ from pipeline.dataset.build import build_dataset
 from pipeline.db.runs import published_run
 from pipeline.db.snapshot import read_inputs
 from pipeline.inputs import Inputs
-from pipeline.models.registry import Models
+from pipeline.models.registry import Models, needs_times
 from pipeline.night.guard import refuse_collapse, refuse_oversize
 from pipeline.night.plan import make_plan
 from pipeline.night.run import Run
@@ -37,7 +37,7 @@ class Night:
 
 
 def read_night(run: Run, force: bool = False) -> Night:
-    inputs = read_inputs(run.settings)
+    inputs = read_inputs(run.settings, needs_times(run.settings))
     run.counts["read"] = inputs.row_counts()
     refuse_oversize(sum(run.counts["read"].values()), run.compute.memory_limit)
     if not force and len(inputs.ratings) and (published := published_run(run.database)):

@@ -1,4 +1,5 @@
 import random
+from datetime import UTC, datetime
 
 import pytest
 
@@ -70,3 +71,12 @@ def test_work_that_cannot_finish_is_refused(site, monkeypatch):
 def test_a_memory_limit_that_cannot_be_kept_is_refused(site):
     with pytest.raises(NightrecError, match=r"need about .* GB.*compute\.memory_limit"):
         site.fill("a: x5").run(compute={"memory_limit": "100MB"})
+
+
+def test_a_model_that_needs_times_gets_them_with_evaluation_off(site):
+    day = [datetime(2024, 1, number, tzinfo=UTC) for number in range(1, 6)]
+    site.fill(
+        [("a", "x", 5, day[0]), ("b", "old", 5, day[1]), ("c", "old", 5, day[2]), ("d", "new", 5, day[4])]
+    )
+    site.run(recommendations={"model": "trending"}, evaluation={"enabled": False})
+    assert site.listed("a") == ["new", "old"]
