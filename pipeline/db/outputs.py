@@ -17,7 +17,7 @@ from pipeline.errors import PassingDatabaseError
 
 _ROWS_PER_TRANSACTION = 100_000
 # SQLite's other writers poll for the lock, so they need gaps to get their turn.
-_PAUSE_SECONDS = 0.01
+_PAUSE_SECONDS = 0.04
 # While a DROP waits for one slow reader, all other readers wait behind it.
 _DROP_TIMEOUT = "200ms"
 
@@ -100,7 +100,7 @@ def _delete_rows(database: Database, table: Table, run_id: int) -> None:
     while True:
         with database.writing() as connection:
             in_order = select(*key).where(of_run).order_by(*key)
-            last = connection.execute(in_order.offset(_ROWS_PER_TRANSACTION).limit(1)).first()
+            last = connection.execute(in_order.offset(4 * _ROWS_PER_TRANSACTION).limit(1)).first()
             connection.execute(delete(table).where(of_run, *([tuple_(*key) <= tuple(last)] if last else [])))
         if last is None:
             return

@@ -5,16 +5,20 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from pipeline.db import sqlite_reader
 from pipeline.db.database import POSTGRES_LOCK_TIMEOUT, SQLITE_BUSY_SECONDS, Database
 from pipeline.db.failures import explain_failure
 from pipeline.db.sources import COLUMNS, Source
 from pipeline.inputs import Inputs
 from pipeline.settings import Settings
+
+_NO_NUMBER, _NO_TEXT = pa.scalar(None, pa.float64()), pa.scalar(None, pa.string())
+_LEFT_OUT = {"rating": _NO_NUMBER, "rated_at": _NO_NUMBER, "title": _NO_TEXT, "available": "true"}
 
 
 def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
@@ -24,32 +28,49 @@ def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
         together = [source for source in sources if source.database.url == url]
         read = _read_sqlite if database.is_sqlite else _read_postgres
         for source, table in zip(together, read(database, together), strict=True):
-            tables[source.name] = table.rename_columns(source.columns)
+            tables[source.name] = _completed(table.rename_columns(source.columns), source.name)
     if len(tables["items"]) == 0 and not settings.sources.items:
         tables["items"] = None
     return Inputs(**tables)
 
 
+def _completed(table: pa.Table, name: str) -> pa.Table:
+    for column in COLUMNS[name]:
+        if column not in table.column_names:
+            table = table.append_column(column, pa.repeat(_LEFT_OUT[column], len(table)))
+    return table.select(COLUMNS[name])
+
+
 def _read_sqlite(database: Database, sources: Sequence[Source]) -> list[pa.Table]:
-    # ADBC guesses a SQLite column's type from its first rows, so a made-up row goes first.
-    made_up = {"rating": "0.0", "rated_at": "0.0"}
-    first_rows = [", ".join(made_up.get(name, "' '") for name in source.columns) for source in sources]
-    typed = [
-        f"SELECT {row} UNION ALL {source.sql()}" for row, source in zip(first_rows, sources, strict=True)
-    ]
-    request = {"path": str(database.path), "busy_seconds": SQLITE_BUSY_SECONDS, "queries": typed}
-    command, pipe = [sys.executable, "-P", sqlite_reader.__file__], subprocess.PIPE
+    parts = [_sqlite_queries(source) for source in sources]
+    request = {"path": str(database.path), "busy_seconds": SQLITE_BUSY_SECONDS, "queries": [*chain(*parts)]}
+    command, pipe = [sys.executable, "-P", str(Path(__file__).with_name("sqlite_reader.py"))], subprocess.PIPE
     tables: list[pa.Table] = []
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as reader:
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, pipesize=2**20) as reader:
         assert reader.stdin and reader.stdout and reader.stderr  # noqa: PT018
         with reader.stdin:
             reader.stdin.write(json.dumps(request).encode())
         with suppress(pa.ArrowInvalid, OSError):  # the reader's own error says more than a stream cut short
-            tables.extend(pa.ipc.open_stream(reader.stdout).read_all()[1:] for _ in sources)
+            for queries in parts:
+                tables.append(
+                    pa.concat_tables(pa.ipc.open_stream(reader.stdout).read_all()[1:] for _ in queries)
+                )
         problem = reader.stderr.read().decode(errors="replace") or "its reader was killed"
     if reader.returncode:
         raise explain_failure(problem, None, database.url, f"the inputs in {database}")
     return tables
+
+
+def _sqlite_queries(source: Source) -> list[str]:
+    """Our own ratings come in two halves, for the reader to fetch side by side."""
+    # ADBC guesses a SQLite column's type from its first rows, so a made-up row goes first.
+    made_up = ", ".join("0.0" if name in ("rating", "rated_at") else "' '" for name in source.columns)
+    query = f"SELECT {made_up} UNION ALL {source.sql()}"
+    if not (source.is_ours and source.name == "ratings"):
+        return [query]
+    half = f"(SELECT count(*) / 2 FROM {source.subject})"
+    middle = f"(SELECT user_id FROM {source.subject} ORDER BY user_id LIMIT 1 OFFSET {half})"
+    return [f"{query} WHERE source.user_id {side} {middle}" for side in ("<", ">=")]
 
 
 def _read_postgres(database: Database, sources: Sequence[Source]) -> list[pa.Table]:

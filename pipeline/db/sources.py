@@ -18,13 +18,7 @@ COLUMNS = {
     "item_features": ("item_id", "feature", "value"),
     "exclusions": ("user_id", "item_id"),
 }
-# What stands in for a column that a query may leave out.
-_DEFAULTS = {
-    "rating": "CAST(NULL AS DOUBLE PRECISION)",
-    "rated_at": "CAST(NULL AS DOUBLE PRECISION)",
-    "title": "CAST(NULL AS TEXT)",
-    "available": "CAST('true' AS TEXT)",
-}
+OPTIONAL = {"rating", "rated_at", "title", "available"}
 
 
 class Source:
@@ -39,7 +33,7 @@ class Source:
         else:
             schema = f"{quote_name(settings.database_schema)}." if settings.database_schema else ""
             self.subject, query = PREFIX + name, f"SELECT * FROM {schema}{PREFIX}{name}"
-        self.name, self.columns = name, COLUMNS[name]
+        self.name = name
         # With no schema, so that the user's queries find their tables as they would anywhere else.
         self.database = database = Database(parse_url(url, settings.folder))
         self.casts = SqliteCasts() if database.is_sqlite else PostgresCasts()
@@ -56,11 +50,16 @@ class Source:
         if self.is_ours and not with_times:
             self.found.pop("rated_at", None)
 
+    @property
+    def columns(self) -> list[str]:
+        """What `sql` gives: the input's columns, less the optional ones that the query leaves out."""
+        return [name for name in COLUMNS[self.name] if name in self.found or name not in OPTIONAL]
+
     def sql(self) -> str:
-        names = self.columns
         if self.name == "item_features" and not {"feature", "value"} <= self.found.keys():
             return self._from_wide_features()
-        selected = ", ".join(f"{self._column(name)} AS {name}" for name in names)
+        selected = ", ".join(f"{self._column(name)} AS {name}" for name in self.columns)
+        names = COLUMNS[self.name]
         # `stars` without `AS rating` would silently turn every review, however bad, into a like.
         if (left_out := set(names) - self.found.keys()) and (unused := self.found.keys() - set(names)):
             raise NightrecError(
@@ -83,8 +82,6 @@ class Source:
         if name in self.found:
             cast = {"rating": self.casts.number, "rated_at": self.casts.time}.get(name, self.casts.text)
             return cast(*self.found[name])
-        if name in _DEFAULTS:
-            return _DEFAULTS[name]
         raise NightrecError(
             f"{self.subject} has no column {name}; it has {', '.join(self.found)}. Name one with `AS {name}`."
         )
@@ -107,7 +104,7 @@ class Source:
 def titles(settings: Settings, item_ids: Collection[str]) -> dict[str, str]:
     """Today's titles of those of these items that have one."""
     rows = Source(settings, "items").find("item_id", item_ids)
-    return {row.item_id: row.title for row in rows if row.title is not None}
+    return {row.item_id: row.title for row in rows if getattr(row, "title", None) is not None}
 
 
 def own_items(settings: Settings, user_id: str) -> set[str]:

@@ -162,7 +162,12 @@ def test_sqlite_inputs_come_from_one_snapshot_too(sqlite_url, tmp_path):
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000) "
         "SELECT i AS user_id, ticks AS item_id FROM clock, n"
     )
-    settings, done = site.configure(sources={"ratings": slow, "exclusions": slow}), threading.Event()
+    settings, done = (
+        site.configure(
+            sources={"ratings": slow, "items": "SELECT ticks AS item_id FROM clock", "exclusions": slow}
+        ),
+        threading.Event(),
+    )
 
     def tick():
         while not done.wait(0.002):
@@ -173,6 +178,6 @@ def test_sqlite_inputs_come_from_one_snapshot_too(sqlite_url, tmp_path):
     inputs = read_inputs(settings)
     done.set()
     writer.join()
-    seen = {rows["item_id"][0].as_py() for rows in (inputs.ratings, inputs.exclusions)}
+    seen = {rows["item_id"][0].as_py() for rows in (inputs.ratings, inputs.items, inputs.exclusions)}
     assert len(seen) == 1
     assert int(seen.pop()) < site.sql("SELECT ticks FROM clock")[0][0]
