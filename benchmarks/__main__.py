@@ -10,13 +10,14 @@ from benchmarks.data import SHAPES, generate, read_real, with_robot_and_hit
 from pipeline.compute.blocks import Compute
 from pipeline.settings import Compute as ComputeSettings
 
-PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth")
+PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth", "strain")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument(
     "--shapes", nargs="*", choices=SHAPES, default=["1m", "1m-dense", "10m", "wide", "tall", "unseen"]
 )
+parser.add_argument("--databases", nargs="+", choices=nights.DATABASES, default=nights.DATABASES)
 parser.add_argument("--real", type=Path, help="a folder with public data sets in subfolders, as published")
 arguments = parser.parse_args()
 
@@ -38,17 +39,21 @@ if "pearson" in arguments.parts:
 if "lists" in arguments.parts:
     peers.lists(matrices, compute)
 if "script" in arguments.parts:
-    nights.against_a_script(generated("10m"))
+    nights.against_a_script(generated("10m"), arguments.databases)
 if "nights" in arguments.parts:
     nights.default_nights_heading()
     for name, load in matrices.items():
-        for kind in nights.DATABASES if name == "10m" else nights.DATABASES[:1]:
+        for kind in arguments.databases if name == "10m" else arguments.databases[:1]:
             nights.default_night(name, kind, load())
 if "growth" in arguments.parts:
     nights.default_nights_heading()
+    for name in ("3m", "30m"):
+        nights.default_night(
+            f"{name}, no user pairs", "SQLite", generated(name), NIGHTREC_SIMILARITY__BETWEEN='["items"]'
+        )
+if "strain" in arguments.parts:
+    nights.default_nights_heading()
     nights.default_night("1m-dense, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m-dense")))
     nights.default_night(
-        "3m, limit 1.2 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1.2GB"
+        "3m, limit 1.1 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1.1GB"
     )
-    for name in ("3m", "30m"):
-        nights.default_night(name, "SQLite", generated(name))

@@ -86,9 +86,9 @@ def shop(kind: str, ratings: csr_array) -> Iterator[Shop]:
         yield filled
 
 
-def against_a_script(ratings: csr_array, rounds: int = 2) -> None:
+def against_a_script(ratings: csr_array, databases: list[str], rounds: int = 2) -> None:
     heading("Database to database", "Database", "nightrec", "Script", "Ratio", "Pairs of users add")
-    for kind in DATABASES:
+    for kind in databases:
         with shop(kind, ratings) as site:
             for _ in range(2):  # compiles the kernels, and gives each timed night an old run to prune
                 site.night(**TEXTBOOK_NIGHT)
