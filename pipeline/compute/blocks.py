@@ -25,6 +25,7 @@ _BLOCKS_PER_WORKER = 8
 @dataclass
 class Compute:
     threads: int
+    # What blocks and dense matrices may use. A night lowers it by what its data needs.
     memory_limit: int
     dask_address: str | None = None
     # Told how many blocks are done, and of how many.
@@ -39,7 +40,7 @@ class Compute:
         self, rows: Indices, bytes_per_row: Indices | int, work: Floats | None = None, multiple_of: int = 1
     ) -> list[Indices]:
         """Cut `rows` into runs that each fit in memory, and that give every thread several turns."""
-        block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (32 * self.threads))
+        block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (12 * self.threads))
         work = np.ones(len(rows)) if work is None else work
         turns = self.threads * _BLOCKS_PER_WORKER
         shares = np.maximum(bytes_per_row / block_bytes, work * (turns / max(work.sum(), 1)))

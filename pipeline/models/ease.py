@@ -24,8 +24,8 @@ USUAL_DROPOUT = 0.6
 DROPOUTS = (USUAL_DROPOUT, 0.15, 2.4)
 # Anything less is rounding, not evidence.
 SMALLEST_SCORE = 1e-6
-# Four single-precision matrices can be alive at once, and they get a quarter of the memory.
-_BYTES_PER_PAIR = 4 * 4 * 4
+# Four single-precision matrices can be alive at once, and they get two thirds of the spare memory.
+_BYTES_PER_PAIR = 24
 _PENALTY = 50.0
 # Favours weights from well-known items to less known ones.
 _POPULARITY_POWER = 0.2

@@ -1,12 +1,14 @@
 """What the stages of a night share, and the first of them: read, check and plan."""
 
+import pyarrow as pa
+
 from pipeline.blend.recipe import Recipe
 from pipeline.dataset.build import build_dataset
 from pipeline.db.runs import published_run
 from pipeline.db.snapshot import read_inputs
 from pipeline.inputs import Inputs
 from pipeline.models.registry import Models, needs_times
-from pipeline.night.guard import refuse_collapse, refuse_oversize
+from pipeline.night.guard import refuse_collapse, spare_memory
 from pipeline.night.plan import make_plan
 from pipeline.night.run import Run
 from pipeline.ranking.rules import Rules
@@ -39,7 +41,11 @@ class Night:
 def read_night(run: Run, force: bool = False) -> Night:
     inputs = read_inputs(run.settings, needs_times(run.settings))
     run.counts["read"] = inputs.row_counts()
-    refuse_oversize(sum(run.counts["read"].values()), run.compute.memory_limit)
+    spare = spare_memory(sum(run.counts["read"].values()), run.compute.memory_limit)
     if not force and len(inputs.ratings) and (published := published_run(run.database)):
         refuse_collapse(run.counts["read"], published["counts"]["read"], run.settings.runs.max_shrink)
-    return Night(run, inputs)
+    night = Night(run, inputs)
+    run.compute.memory_limit = spare
+    del inputs
+    pa.default_memory_pool().release_unused()
+    return night

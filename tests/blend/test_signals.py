@@ -14,7 +14,7 @@ USERS = np.arange(30, dtype=np.int32)
 
 
 def test_link_signals_match_dense_arithmetic_and_are_zero_for_items_that_ease_leaves_out():
-    models, _ = models_of(club_ratings(30), memory_limit=64 * 45**2)
+    models, _ = models_of(club_ratings(30), memory_limit=24 * 45**2)
     history, count = models.history, models.data.item_count
     weights, head = np.zeros((count, count)), history.most_rated(45)
     weights[np.ix_(head, head)] = models.ease.weights

@@ -6,7 +6,7 @@ from pipeline.compute.blocks import Compute
 
 
 def test_blocks_cover_the_rows_and_fit_the_memory():
-    blocks = Compute(threads=2, memory_limit=64_000_000).split(np.arange(100_000), bytes_per_row=1000)
+    blocks = Compute(threads=2, memory_limit=24_000_000).split(np.arange(100_000), bytes_per_row=1000)
     assert np.concatenate(blocks).tolist() == list(range(100_000))
     assert max(map(len, blocks)) <= 1001
 

@@ -41,7 +41,7 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(models):
 
 
 def test_the_memory_limit_bounds_the_items_that_ease_takes():
-    models, _ = models_of(club_ratings(60), memory_limit=64 * 10**2)
+    models, _ = models_of(club_ratings(60), memory_limit=24 * 10**2)
     assert models.ease.weights.shape == (10, 10)
     taken = models.ease.columns.of_item >= 0
     assert models.history.item_sizes[taken].min() >= models.history.item_sizes[~taken].max()
