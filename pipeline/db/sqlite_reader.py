@@ -48,7 +48,7 @@ def main(path: str, busy_seconds: int, queries: list[str]) -> None:
     # Without WAL, a writer that waits for the first connection would hold up the second.
     in_step = reader.ask("PRAGMA journal_mode") == ["wal"] and helper.begin() == before
     with ThreadPoolExecutor(1) as pool:
-        second = pool.submit(list, helper.batches(queries[1])) if in_step and len(queries) > 1 else None
+        second = pool.submit(lambda: [*helper.batches(queries[1])]) if in_step and queries[1:] else None
         for position, query in enumerate(queries):
             _print(iter(second.result()) if second and position == 1 else reader.batches(query))
 
