@@ -35,7 +35,6 @@ class CoCounts:
     """XᵀX over the most rated items, in which a user who rates a lot counts for less per pair."""
 
     def __init__(self, history: History, compute: Compute) -> None:
-        self.threads = compute.threads
         self.items = history.most_rated(min(MOST_ITEMS, isqrt(compute.memory_limit // _BYTES_PER_PAIR)))
         seen = history.data.seen[:, self.items].sorted_indices()
         sizes = np.maximum(history.user_sizes, 1)
@@ -68,7 +67,7 @@ class Ease:
         self._interests = history.interests
         self.bytes_per_user = 4 * len(counts.items)
         self._items = counts.items
-        self.weights = _invert(counts.lower_triangle, dropout, counts.threads)
+        self.weights = _invert(counts.lower_triangle, dropout)
         as_source = (history.item_sizes[counts.items] ** _POPULARITY_POWER).clip(1)
         # The weights predict a rating of any kind; the share turns that into a like.
         as_target = history.like_shares[counts.items] / as_source / self.weights.diagonal()
@@ -83,11 +82,11 @@ class Ease:
         return DenseScores(users, values, self.columns, SMALLEST_SCORE)
 
 
-def _invert(lower_triangle: Floats, dropout: float, threads: int) -> Floats:
+def _invert(lower_triangle: Floats, dropout: float) -> Floats:
     matrix: Floats = lower_triangle.copy()
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + dropout) + _PENALTY)
     # LAPACK reads columns first, so it works in place on the transpose's upper triangle.
-    with threadpool_limits(threads, "blas"):
+    with threadpool_limits(1, "blas"):  # or the rounding would depend on the number of cores
         factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
         matrix = lapack.spotri(factor, overwrite_c=True)[0].T
     matrix += matrix.T
