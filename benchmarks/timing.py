@@ -1,5 +1,6 @@
 """Time contestants in turn, in this process or as commands, and print the results. Linux only."""
 
+import ctypes
 import os
 import re
 import statistics
@@ -39,6 +40,7 @@ def race(contestants: Mapping[str, Callable[[], Any]]) -> dict[str, Timing]:
         for name, work in contestants.items():
             timing = timings[name]
             timing.answer = None
+            ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be used again unseen
             Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
             before, start = _peak_gigabytes("self"), time.perf_counter()
             timing.answer = work()
