@@ -72,8 +72,14 @@ def _make_room(heap: Heap, size: int, key: int, index: int) -> int:
 
 
 @inlined
+def level(score: float) -> float:
+    """Scores on one level tie."""
+    return np.rint(min(max(score * (1 / PRECISION), -_LARGEST_KEY), _LARGEST_KEY))  # type: ignore[no-any-return]
+
+
+@inlined
 def _key(score: float) -> int:
-    return int(np.rint(min(max(score * (1 / PRECISION), -_LARGEST_KEY), _LARGEST_KEY)))
+    return int(level(score))
 
 
 @inlined

@@ -12,7 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba's cache notices edits to a kernel's own file only. These hold code that kernels elsewhere call.
 _PIPELINE = Path(__file__).parents[1]
-_SHARED_FILES = [_PIPELINE / "compute/heap.py", *sorted(_PIPELINE.glob("similarity/*.py"))]
+_SHARED = "compute/heap.py", "compute/intrinsics.py", "ranking/top_k.py", "similarity/*.py"
+_SHARED_FILES = sorted(file for pattern in _SHARED for file in _PIPELINE.glob(pattern))
 _SHARED_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _SHARED_FILES)).hexdigest()[:8]
 
 

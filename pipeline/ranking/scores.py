@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pipeline.arrays import Floats, Indices, Ragged, pattern
-from pipeline.compute.kernels import kernel
 from pipeline.ranking.lists import Lists
+from pipeline.ranking.product import Product, pick_from_product, product_at
 from pipeline.ranking.rules import Rules
-from pipeline.ranking.top_k import Picker, pick_from_columns, pick_from_product, pick_in_order
+from pipeline.ranking.top_k import Picker, pick_from_columns, pick_in_order
 
 
 class Scores(Protocol):
@@ -31,32 +31,11 @@ class ProductScores:
 
     def best(self, length: int, rules: Rules) -> Lists:
         lists = Lists.empty(self.users, length)
-        pick_from_product(Picker.of(lists, rules), *self._factors())
+        pick_from_product(Picker.of(lists, rules), Product.of(self.left, self.right))
         return lists
 
     def at(self, items: Indices) -> Floats:
-        return _product_at(*self._factors(), items.astype(np.int32, order="C"), self.right.shape[1])
-
-    def _factors(self) -> tuple[Ragged, Floats, Ragged, Floats]:
-        return Ragged.of(self.left), self.left.data.astype(np.float64), Ragged.of(self.right), self.right.data
-
-
-@kernel
-def _product_at(
-    left: Ragged, left_values: Floats, right: Ragged, right_values: Floats, items: Indices, item_count: int
-) -> Floats:
-    totals, scores = np.zeros(item_count), np.empty(items.shape)
-    for row in range(len(items)):
-        # Only the wanted items are cleared: what the others gather is never read.
-        for item in items[row]:
-            totals[item] = 0
-        for entry in range(left.starts[row], left.starts[row + 1]):
-            weight, middle = left_values[entry], left.members[entry]
-            for link in range(right.starts[middle], right.starts[middle + 1]):
-                totals[right.members[link]] += weight * right_values[link]
-        for place, item in enumerate(items[row]):
-            scores[row, place] = totals[item]
-    return scores
+        return product_at(Product.of(self.left, self.right), items.astype(np.int32, order="C"))
 
 
 class Columns:

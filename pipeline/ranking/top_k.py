@@ -34,32 +34,10 @@ class Picker(NamedTuple):
 
 
 @kernel
-def pick_from_product(
-    picker: Picker, left: Ragged, left_values: Floats, right: Ragged, right_values: Floats
-) -> None:
-    """The scores are `left @ right`, whose entries must all be positive."""
-    totals = np.zeros(len(picker.closed_until))
-    met, scores = np.empty(len(totals) + 1, np.uint32), np.empty(len(totals))
-    for row in range(len(picker.lists.users)):
-        count = np.uint64(0)
-        for entry in range(left.starts[row], left.starts[row + 1]):
-            start, stop = right.starts[left.members[entry]], right.starts[left.members[entry] + 1]
-            items, values, weight = right.members[start:stop], right_values[start:stop], left_values[entry]
-            for n in range(len(items)):
-                item = items[n]
-                total = totals[item]
-                met[count] = item
-                count += np.uint64(total == 0)
-                totals[item] = total + weight * values[n]
-        for n in range(count):
-            scores[n], totals[met[n]] = totals[met[n]], 0
-        _pick_from_items(picker, row, met[:count], scores)
-
-
-@kernel
 def pick_from_candidates(picker: Picker, candidates: Lists) -> None:
     for row, length in enumerate(candidates.lengths):
-        _pick_from_items(picker, row, candidates.items[row, :length], candidates.scores[row])
+        begin(picker, row)
+        pick_from_items(picker, row, candidates.items[row, :length], candidates.scores[row])
 
 
 @kernel
@@ -68,8 +46,8 @@ def pick_from_columns(
 ) -> None:
     """Each column scores a group of items, given as rising positions in `tie_order`."""
     for row in range(len(scores)):
-        _begin(picker, row)
-        while not _is_full(picker, row):
+        begin(picker, row)
+        while not is_full(picker, row):
             heap = picker.heap[picker.lists.lengths[row] :]
             size, least, values = 0, floor - PRECISION / 2, scores[row]
             for column in range(len(values)):
@@ -91,18 +69,17 @@ def pick_from_columns(
 def pick_in_order(picker: Picker, items: Indices, scores: Floats) -> None:
     """Everyone has the same scores, and `items` is sorted by them."""
     for row in range(len(picker.lists.users)):
-        if not _is_full(picker, row):
-            _begin(picker, row)
+        if not is_full(picker, row):
+            begin(picker, row)
             for item in items:
                 _take(picker, row, item, scores[item])
-                if _is_full(picker, row):
+                if is_full(picker, row):
                     break
 
 
 @inlined
-def _pick_from_items(picker: Picker, row: int, items: Indices, scores: Floats) -> None:
-    _begin(picker, row)
-    while not _is_full(picker, row):
+def pick_from_items(picker: Picker, row: int, items: Indices, scores: Floats) -> None:
+    while not is_full(picker, row):
         heap = picker.heap[picker.lists.lengths[row] :]
         size, least = 0, -np.inf
         for n in range(len(items)):
@@ -117,12 +94,12 @@ def _pick_from_items(picker: Picker, row: int, items: Indices, scores: Floats) -
 
 
 @inlined
-def _is_full(picker: Picker, row: int) -> bool:
+def is_full(picker: Picker, row: int) -> bool:
     return picker.lists.lengths[row] == len(picker.heap)  # type: ignore[no-any-return]
 
 
 @inlined
-def _begin(picker: Picker, row: int) -> None:
+def begin(picker: Picker, row: int) -> None:
     picker.cap_use[:] = 0
     user = picker.lists.users[row]
     if user != VISITOR:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from pipeline.arrays import Indices
+from pipeline.compute.intrinsics import prefetch
 from pipeline.compute.kernels import inlined
 from pipeline.similarity.layout import Matrix
 from pipeline.similarity.measures import Pair
-from pipeline.similarity.sums import add_polynomial, prefetch, read
+from pipeline.similarity.sums import add_polynomial, read
 
 # A difference of sums this much smaller than the sums has lost too many digits to be trusted.
 _CANCELLATION = 1e-5

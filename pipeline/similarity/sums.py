@@ -4,8 +4,8 @@ A pair has the first 1, 2 or 8 of these, as its measures need. A missing value c
 
     overlap, dot, valued, Σx, Σx², Σy, Σy², Σxy
 
-Numba does not vectorise across a record's fields, and has no prefetch, so the moves below are written in
-LLVM's terms. Their width and precision come from the array's type.
+Numba does not vectorise across a record's fields, so the moves below are written in LLVM's terms.
+Their width and precision come from the array's type.
 """
 
 from typing import Any
@@ -92,18 +92,3 @@ def read(_: Any, sums: Any, pair: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, [*values, *map(ir.DoubleType(), constants)])
 
     return types.UniTuple(types.float64, _ALL_SUMS + 2)(sums, types.intp), emit
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring array[index] into the cache. The index may be out of range."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        for_reading, into_all_levels, as_data = map(number, (0, 3, 1))
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(function, [builder.bitcast(address, pointer), for_reading, into_all_levels, as_data])
-
-    return types.void(array, types.intp), emit

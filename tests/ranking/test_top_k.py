@@ -1,10 +1,12 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, eye_array
 
+from pipeline.arrays import Ragged
 from pipeline.ranking.rules import Rules
 from pipeline.ranking.scores import Columns, DenseScores, ProductScores, SharedScores
 from tests.site import dataset
@@ -54,3 +56,25 @@ def test_every_shape_of_scores_gives_the_greedy_list(scores, tags, barred, unava
             own[:count].tolist() for own, count in zip(lists.items, lists.lengths, strict=True)
         ] == expected
         assert (shape.at(lists.items) == lists.scores)[lists.filled].all()
+
+
+@pytest.mark.parametrize("item_count", [70, 3000])
+@pytest.mark.parametrize("length", [1, 10, 40])
+@pytest.mark.parametrize("share_available", [1, 0.2])
+def test_a_product_gives_the_lists_of_its_dense_scores(item_count, length, share_available):
+    """Sized to reach each way of adding up a row. Tenths tie, but their sums differ in the last bit."""
+    random, users = np.random.default_rng(0), np.arange(60)
+    left = csr_array(random.random((len(users), 80)) < users[:, None] / len(users), dtype=float)
+    right = csr_array(random.integers(1, 4, (80, item_count)) / 10 * (random.random((80, item_count)) < 0.03))
+    table = (left @ right).toarray()
+    rated, excluded = (Ragged.of(csr_array(random.random(table.shape) < 0.1)) for _ in range(2))
+    uncapped = Ragged.of(csr_array((item_count, 0))), np.zeros(0, np.int64)
+    rules = Rules(random.random(item_count) < share_available, rated, excluded, *uncapped)
+
+    product = ProductScores(users, left, right)
+    lists = product.best(length, rules)
+
+    expected = DenseScores(users, table, Columns(np.arange(item_count)), floor=0.05).best(length, rules)
+    np.testing.assert_array_equal(lists.items, expected.items)
+    np.testing.assert_allclose(lists.scores, expected.scores)
+    np.testing.assert_allclose(product.at(lists.items), np.take_along_axis(table, lists.items, axis=1))
