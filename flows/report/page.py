@@ -24,11 +24,13 @@ History = Mapping[str, Mapping[str, Mapping[int, float]]]
 
 
 def headline(run: Run) -> str:
-    size = run.counts["dataset"]
-    return (
-        f"Published run {run.id}: {run.counts['written']['recommendations']:,} recommendations "
-        f"for {size['users']:,} users, from {size['ratings']:,} ratings of {size['items']:,} items."
-    )
+    users, ratings, items = (_counted(run.counts["dataset"], name) for name in ("users", "ratings", "items"))
+    listed = _counted(run.counts["written"], "recommendations")
+    return f"Published run {run.id}: {listed} for {users}, from {ratings} of {items}."
+
+
+def _counted(counts: Mapping[str, int], plural: str) -> str:
+    return f"{counts[plural]:,} {plural.removesuffix('s') if counts[plural] == 1 else plural}"
 
 
 def skips(run: Run) -> list[str]:
