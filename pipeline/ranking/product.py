@@ -80,9 +80,8 @@ def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopefu
         # The few above a bar nearly always fill the list. If the rules turn too many away, all are tried.
         bar = nth_peak(scored.scores[: count + PILES - 1], len(picker.heap))
         while True:
-            pick_from_items(
-                picker, row, hopeful.items[: _screen(scored, count, bar, hopeful)], hopeful.scores
-            )
+            kept = _screen(scored, count, bar, hopeful)
+            pick_from_items(picker, row, hopeful.items[:kept], hopeful.scores)
             if is_full(picker, row) or not bar:
                 break
             bar = 0.0
@@ -117,7 +116,10 @@ def _add_row(product: Product, row: int, totals: Floats) -> int:
 
 @inlined
 def _move_row(product: Product, row: int, totals: Floats, met: _Scored) -> int:
-    """Move the row's scores to `met`, and return its length. An item met again is listed again, with 0."""
+    """Move the row's scores to `met`, and return its length. An item met again is listed again, with 0.
+
+    Listing each item once, while adding up, is slower: every write would wait to learn its place.
+    """
     left, right, count = product.left, product.right, np.uint64(0)
     for middle in left.members[left.starts[row] : left.starts[row + 1]]:
         for item in right.members[right.starts[middle] : right.starts[middle + 1]]:
