@@ -29,7 +29,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 def nth_peak(_: Any, scores: Any, nth: Any) -> Any:
     """Deal the scores out to PILES piles, and give the nth highest of the piles' peaks, or else 0.
 
-    At least `nth` scores reach it, and seldom many more. Their number must be a multiple of PILES.
+    At least `nth` scores reach it, and seldom many more. A last, incomplete round is not dealt.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
