@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks import nights, peers
 from benchmarks.data import SHAPES, generate, read_real, with_robot_and_hit
-from pipeline.compute.blocks import Compute
-from pipeline.settings import Compute as ComputeSettings
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.settings import Compute as ComputeSettings
 
 PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth", "strain")
 

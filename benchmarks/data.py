@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import block_array, csr_array
 
-from pipeline.dataset.ids import number
-from pipeline.files.options import ReadOptions
-from pipeline.files.ratings import read_ratings
+from nightrec.pipeline.dataset.ids import number
+from nightrec.pipeline.files.options import ReadOptions
+from nightrec.pipeline.files.ratings import read_ratings
 
 GENRES = 20
 _FIRST_TIME, _SPAN = 1_600_000_000, 3 * 365 * 86_400

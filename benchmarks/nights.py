@@ -18,11 +18,11 @@ from scipy.sparse import csr_array
 
 from benchmarks.data import features_table, ratings_table
 from benchmarks.timing import NIGHTREC, Timing, heading, row, time_command
-from pipeline.db.database import Database
-from pipeline.db.loading import store
-from pipeline.db.migrate import upgrade
-from pipeline.db.runs import published_run
-from pipeline.settings import load_settings
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.loading import store
+from nightrec.pipeline.db.migrate import upgrade
+from nightrec.pipeline.db.runs import published_run
+from nightrec.pipeline.settings import load_settings
 from tests.postgres import PostgresServer
 
 DATABASES = ("SQLite", "Postgres")

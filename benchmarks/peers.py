@@ -18,17 +18,17 @@ from sparse_dot_topn import sp_matmul_topn
 
 from benchmarks.data import features_table, genres
 from benchmarks.timing import Timing, heading, race, row
-from pipeline.arrays import entry_rows, ranks_within, with_values
-from pipeline.compute.blocks import Compute
-from pipeline.dataset.data import Dataset
-from pipeline.dataset.features import build_features
-from pipeline.models.knn import ItemKnn
-from pipeline.models.naive_bayes import NaiveBayes
-from pipeline.models.protocol import Model
-from pipeline.ranking.rules import Rules
-from pipeline.settings import NaiveBayes as NaiveBayesSettings
-from pipeline.similarity.engine import AllPairs, Search
-from pipeline.similarity.neighbors import neighbor_matrix
+from nightrec.pipeline.arrays import entry_rows, ranks_within, with_values
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.dataset.features import build_features
+from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.models.naive_bayes import NaiveBayes
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
+from nightrec.pipeline.similarity.engine import AllPairs, Search
+from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 
 NEIGHBORS, TOP_K, SAMPLED_USERS = 50, 10, 200
 WORK_FOR_A_HEAT = 2e10

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from cronsim import CronSim, CronSimError
 
-from pipeline.errors import NightrecError
-from pipeline.settings import Schedule
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import Schedule
 
 
 def next_time(schedule: Schedule, after: datetime) -> datetime:

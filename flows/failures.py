@@ -18,10 +18,10 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.states import Completed, Failed
 from prefect.utilities.urls import url_for
 
-from pipeline.db.database import Database
-from pipeline.db.runs import DIED, recent_runs
-from pipeline.errors import NightrecError
-from pipeline.settings import load_settings
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.runs import DIED, recent_runs
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import load_settings
 
 P = ParamSpec("P")
 

@@ -11,15 +11,15 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed
 
-from flows.catching_up import skip_missed_nights
-from flows.failures import close_dead_runs, explain
-from flows.report.page import headline, skips
-from flows.server.launcher import keep_alive
-from flows.stages import advance, stage, timing_stages, watcher
-from pipeline.db.database import Database
-from pipeline.db.migrate import upgrade
-from pipeline.night.run import Run, open_run
-from pipeline.settings import load_settings
+from nightrec.flows.catching_up import skip_missed_nights
+from nightrec.flows.failures import close_dead_runs, explain
+from nightrec.flows.report.page import headline, skips
+from nightrec.flows.server.launcher import keep_alive
+from nightrec.flows.stages import advance, stage, timing_stages, watcher
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.migrate import upgrade
+from nightrec.pipeline.night.run import Run, open_run
+from nightrec.pipeline.settings import load_settings
 
 # A scheduled run waits for a database that is restarting. A person would rather be told at once.
 reach_database = stage("reach the database")(upgrade)
@@ -57,7 +57,7 @@ def concluded(run: Run, extras: Sequence[State[Any]]) -> State[Any]:
 
 @contextmanager
 def _logging_to_prefect() -> Iterator[None]:
-    log, handler = logging.getLogger("pipeline"), APILogHandler()
+    log, handler = logging.getLogger("nightrec.pipeline"), APILogHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

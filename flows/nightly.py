@@ -4,9 +4,9 @@ from typing import Any
 
 from prefect import State, flow
 
-from flows import tasks
-from flows.failures import failing_in_one_sentence, notify
-from flows.lifecycle import concluded, opened
+from nightrec.flows import tasks
+from nightrec.flows.failures import failing_in_one_sentence, notify
+from nightrec.flows.lifecycle import concluded, opened
 
 
 @flow(name="nightrec", on_failure=[notify], on_crashed=[notify])

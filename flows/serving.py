@@ -11,12 +11,12 @@ from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from flows.failures import database_label, notification_block
-from flows.nightly import nightly
-from flows.server.launcher import Server
-from pipeline.db.database import Database
-from pipeline.errors import NightrecError
-from pipeline.settings import Settings
+from nightrec.flows.failures import database_label, notification_block
+from nightrec.flows.nightly import nightly
+from nightrec.flows.server.launcher import Server
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import Settings
 
 SECONDS_BETWEEN_CHECKS = 10
 

@@ -14,7 +14,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import TaskRunContext
 
-from pipeline.errors import PassingDatabaseError
+from nightrec.pipeline.errors import TransientDatabaseError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -55,7 +55,7 @@ def stage(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
             task_run_name=name,
             retries=len(RETRY_DELAYS),
             retry_delay_seconds=RETRY_DELAYS,
-            retry_condition_fn=_is_passing,
+            retry_condition_fn=_is_transient,
             # By default Prefect would hash every argument and hold every result until the night ends.
             cache_policy=NO_CACHE,
             persist_result=False,
@@ -131,7 +131,7 @@ def _watching(name: str) -> Iterator[None]:
     watcher.get().started(name)
     try:
         yield
-    except PassingDatabaseError as error:
+    except TransientDatabaseError as error:
         if context.task_run.run_count <= len(RETRY_DELAYS):
             watcher.get().waiting(name, str(error))
         raise
@@ -142,5 +142,5 @@ def _watching(name: str) -> Iterator[None]:
     watcher.get().finished(name, timings[name])
 
 
-def _is_passing(task: Any, task_run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, PassingDatabaseError)
+def _is_transient(task: Any, task_run: Any, state: State[Any]) -> bool:
+    return isinstance(state.data, TransientDatabaseError)

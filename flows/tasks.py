@@ -1,9 +1,9 @@
 """The pipeline's stages as Prefect tasks."""
 
-from flows.report.page import write_report
-from flows.stages import stage
-from pipeline.night import evaluation, lists, night, similarities
-from pipeline.night.run import Run
+from nightrec.flows.report.page import write_report
+from nightrec.flows.stages import stage
+from nightrec.pipeline.night import evaluation, lists, night, similarities
+from nightrec.pipeline.night.run import Run
 
 make_room = stage("make room")(Run.make_room)
 read_inputs = stage("read inputs")(night.read_night)

@@ -7,10 +7,10 @@ from alembic import context
 from sqlalchemy import inspect
 from sqlalchemy.schema import CreateSchema
 
-from pipeline.db.database import Database
-from pipeline.db.lock import exclusive
-from pipeline.db.schema import PREFIX, VERSION_TABLE, metadata
-from pipeline.settings import load_settings
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.lock import exclusive
+from nightrec.pipeline.db.schema import PREFIX, VERSION_TABLE, metadata
+from nightrec.pipeline.settings import load_settings
 
 
 def is_ours(name: str | None, kind: str, _parents: Any) -> bool:

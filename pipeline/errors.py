@@ -5,7 +5,7 @@ class NightrecError(Exception):
     """Something the user can put right. It is shown without a traceback."""
 
 
-class PassingDatabaseError(NightrecError):
+class TransientDatabaseError(NightrecError):
     """The database was busy or out of reach, so the same step may work in a moment."""
 
 

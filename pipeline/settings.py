@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from pipeline.errors import NightrecError
-from pipeline.similarity.measures import MEASURES
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.similarity.measures import MEASURES
 
 FILE_NAME = "nightrec.toml"
 ENV_PREFIX = "NIGHTREC_"
@@ -46,13 +46,19 @@ class Section(BaseModel):
 class Sources(Section):
     url: SecretStr | None = None
     ratings: str | None = None
+    events: str | None = None
     items: str | None = None
     item_features: str | None = None
     exclusions: str | None = None
+    timeout_seconds: Annotated[FiniteFloat, Field(gt=0)] = 3600.0
 
 
 class Ratings(Section):
-    liked_from: FiniteFloat | Literal["auto"] = "auto"
+    liked_from: FiniteFloat | Literal["auto", "counts"] = "auto"
+
+
+class Events(Section):
+    roles: dict[str, Literal["goal", "interest", "undo", "dislike", "ignore"]] = {}
 
 
 class Similarity(Section):
@@ -109,6 +115,7 @@ class Settings(BaseSettings):
     database_schema: str | None = None
     sources: Sources = Sources()
     ratings: Ratings = Ratings()
+    events: Events = Events()
     similarity: Similarity = Similarity()
     item_knn: Knn = Knn()
     user_knn: Knn = Knn()
@@ -137,7 +144,7 @@ class Settings(BaseSettings):
 
     def without_secrets(self) -> dict[str, Any]:
         # A query may hold a password of its own (dblink), so only the fact that it is set is kept.
-        sources = {name: "set" for name, value in self.sources if value is not None}
+        sources = {name: "set" for name, value in self.sources if isinstance(value, str | SecretStr)}
         return self.model_dump(mode="json", exclude={"database_url"}) | {"sources": sources}
 
     @classmethod

@@ -8,8 +8,8 @@ from hypothesis import settings as hypothesis_settings
 from pydantic import SecretStr
 from sqlalchemy import make_url
 
-from pipeline.db.database import Database, parse_url
-from pipeline.db.migrate import upgrade
+from nightrec.pipeline.db.database import Database, parse_url
+from nightrec.pipeline.db.migrate import upgrade
 from tests.postgres import PostgresServer, find_binaries
 
 pytest_plugins = ["tests.prefect_fixtures"]

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from flows.server.home import Home
+from nightrec.flows.server.home import Home
 
 
 def pytest_configure(config):
@@ -22,7 +22,7 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """A running server of ours. Flows use it, here and in every process that a test starts."""
-    from flows.server.launcher import pointed_at, running
+    from nightrec.flows.server.launcher import pointed_at, running
 
     home = Home(tmp_path_factory.mktemp("prefect"))
     with running(home) as address, pointed_at(address, home) as server:

@@ -6,15 +6,15 @@ import math
 import pyarrow as pa
 from sqlalchemy import insert, text
 
-from pipeline.dataset.build import build_dataset
-from pipeline.db import schema
-from pipeline.db.database import Database, parse_url
-from pipeline.db.migrate import upgrade
-from pipeline.inputs import Inputs
-from pipeline.night import evaluation, lists, similarities
-from pipeline.night.night import read_night
-from pipeline.night.run import open_run
-from pipeline.settings import Ratings, load_settings
+from nightrec.pipeline.dataset.build import build_dataset
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.db.database import Database, parse_url
+from nightrec.pipeline.db.migrate import upgrade
+from nightrec.pipeline.inputs import Inputs
+from nightrec.pipeline.night import evaluation, lists, similarities
+from nightrec.pipeline.night.night import read_night
+from nightrec.pipeline.night.run import open_run
+from nightrec.pipeline.settings import Ratings, load_settings
 
 TEXTBOOK = {"min_overlap": 1, "shrinkage": 0, "neighbors": "all"}
 

@@ -2,9 +2,9 @@
 
 import random
 
-from pipeline.compute.blocks import Compute
-from pipeline.models.registry import Models
-from pipeline.settings import Settings
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.models.registry import Models
+from nightrec.pipeline.settings import Settings
 from tests.site import dataset
 
 CLUBS = ("Jazz", "Opera", "Punk")

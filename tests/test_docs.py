@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from flows.cli.init import TEMPLATE
-from pipeline.db import schema
-from pipeline.db.loading import store
-from pipeline.sample_shop import sample_shop
-from pipeline.settings import Settings, setting_names
+from nightrec.flows.cli.init import TEMPLATE
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.db.loading import store
+from nightrec.pipeline.sample_shop import sample_shop
+from nightrec.pipeline.settings import Settings, setting_names
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

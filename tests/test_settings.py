@@ -1,8 +1,8 @@
 import pytest
 
-from pipeline.db.database import Database
-from pipeline.errors import NightrecError
-from pipeline.settings import load_settings
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import load_settings
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import demo, evaluate, explain, init, load, operate, results, run
-from flows.cli.terminal import remark, say
-from pipeline.errors import NightrecError
+from nightrec.flows.cli import demo, evaluate, explain, init, load, operate, results, run
+from nightrec.flows.cli.terminal import remark, say
+from nightrec.pipeline.errors import NightrecError
 
 app = typer.Typer(
     help="Nightly top-K recommendation tables from the ratings in your SQLite or Postgres database.",

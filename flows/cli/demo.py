@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.results import Kind, show, similar
-from flows.cli.run import run_night
-from flows.cli.terminal import say
-from pipeline.errors import NightrecError
+from nightrec.flows.cli.results import Kind, show, similar
+from nightrec.flows.cli.run import run_night
+from nightrec.flows.cli.terminal import say
+from nightrec.pipeline.errors import NightrecError
 
 SETTINGS = '# Written by `nightrec demo`.\ndatabase_url = "sqlite:///shop.db"\n'
 USERS, ITEM = ("coffee-fan-1", "hiking-fan-1"), "P002"
@@ -23,12 +23,12 @@ def demo(
     folder: Annotated[Path, typer.Option(help="Where to keep the shop.")] = Path("nightrec-demo"),
 ) -> None:
     """Run a night on a sample shop, in a SQLite file of its own."""
-    from pipeline.db.database import Database
-    from pipeline.db.loading import store
-    from pipeline.db.migrate import upgrade
-    from pipeline.db.sources import titles
-    from pipeline.sample_shop import sample_shop
-    from pipeline.settings import ENV_PREFIX, FILE_NAME, load_settings
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.loading import store
+    from nightrec.pipeline.db.migrate import upgrade
+    from nightrec.pipeline.db.sources import titles
+    from nightrec.pipeline.sample_shop import sample_shop
+    from nightrec.pipeline.settings import ENV_PREFIX, FILE_NAME, load_settings
 
     # A variable such as NIGHTREC_DATABASE_URL would put the sample shop into a real database.
     for name in [name for name in os.environ if name.upper().startswith(ENV_PREFIX)]:

@@ -1,19 +1,19 @@
 """`nightrec evaluate`."""
 
-from flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark
-from pipeline.errors import NightrecError
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark
+from nightrec.pipeline.errors import NightrecError
 
 
 def evaluate(output: FormatOption = Format.TABLE, config: ConfigOption = None) -> None:
     """Compare the models on held-out ratings. Nothing is written."""
-    from pipeline.compute.blocks import Compute
-    from pipeline.dataset.build import build_dataset
-    from pipeline.db.snapshot import read_inputs
-    from pipeline.evaluation.metrics import METRICS
-    from pipeline.evaluation.study import study
-    from pipeline.models.registry import Models
-    from pipeline.night.plan import make_plan
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.compute.blocks import Compute
+    from nightrec.pipeline.dataset.build import build_dataset
+    from nightrec.pipeline.db.snapshot import read_inputs
+    from nightrec.pipeline.evaluation.metrics import METRICS
+    from nightrec.pipeline.evaluation.study import study
+    from nightrec.pipeline.models.registry import Models
+    from nightrec.pipeline.night.plan import make_plan
+    from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
     data, _, findings = build_dataset(read_inputs(settings), settings.ratings)

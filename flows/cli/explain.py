@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
-from pipeline.errors import NightrecError
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
+from nightrec.pipeline.errors import NightrecError
 
 _RELATED_PER_MEASURE = 5
 _FACTORS = 12
@@ -20,13 +20,13 @@ def explain(
     config: ConfigOption = None,
 ) -> None:
     """Say why an item is on a user's list, or why it is not."""
-    from pipeline.dataset.build import build_dataset
-    from pipeline.db import results
-    from pipeline.db.database import Database
-    from pipeline.db.related import related_items
-    from pipeline.db.snapshot import read_inputs
-    from pipeline.reasons.explanation import Explanation
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.dataset.build import build_dataset
+    from nightrec.pipeline.db import results
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.related import related_items
+    from nightrec.pipeline.db.snapshot import read_inputs
+    from nightrec.pipeline.reasons.explanation import Explanation
+    from nightrec.pipeline.settings import load_settings
 
     if output is Format.CSV:
         raise NightrecError("An explanation has several parts, which CSV cannot hold. Use --format json.")

@@ -11,13 +11,13 @@ from prefect.exceptions import PrefectException
 from prefect.flow_engine import run_flow_sync
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
 
-from flows.cli.terminal import error_console, remark, say
-from flows.failures import database_label
-from flows.nightly import nightly
-from flows.server.launcher import Server
-from flows.stages import Watcher, watcher
-from pipeline.db.database import Database
-from pipeline.errors import NightrecError
+from nightrec.flows.cli.terminal import error_console, remark, say
+from nightrec.flows.failures import database_label
+from nightrec.flows.nightly import nightly
+from nightrec.flows.server.launcher import Server
+from nightrec.flows.stages import Watcher, watcher
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.errors import NightrecError
 
 
 def run_in_foreground(server: Server, database: Database, config: str | None, force: bool) -> None:

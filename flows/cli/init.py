@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from flows.cli.terminal import ConfigOption, say
+from nightrec.flows.cli.terminal import ConfigOption, say
 
 TEMPLATE = Path(__file__).with_name("template.toml")
 
 
 def init(config: ConfigOption = None) -> None:
     """Create or upgrade the tables. Write a commented nightrec.toml if there is none."""
-    from pipeline.db.database import Database
-    from pipeline.db.migrate import upgrade
-    from pipeline.errors import NightrecError
-    from pipeline.settings import FILE_NAME, load_settings
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.migrate import upgrade
+    from nightrec.pipeline.errors import NightrecError
+    from nightrec.pipeline.settings import FILE_NAME, load_settings
 
     file = config or Path(FILE_NAME)
     if not file.exists():

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.terminal import ConfigOption, error_console, say
-from pipeline.errors import NightrecError
-from pipeline.files.options import DateOrder, DecimalMark, ReadOptions
+from nightrec.flows.cli.terminal import ConfigOption, error_console, say
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.options import DateOrder, DecimalMark, ReadOptions
 
 if TYPE_CHECKING:
-    from pipeline.files.contents import Contents
+    from nightrec.pipeline.files.contents import Contents
 
 
 class Kind(StrEnum):
@@ -57,12 +57,12 @@ def load(
     The layout is worked out from the file and printed; options are for what it gets wrong or asks about.
     COLUMN is a name, a number from 1, or none.
     """
-    from pipeline.db.database import Database
-    from pipeline.db.loading import store
-    from pipeline.db.migrate import upgrade
-    from pipeline.files.items import read_features, read_items
-    from pipeline.files.ratings import read_exclusions, read_ratings
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.loading import store
+    from nightrec.pipeline.db.migrate import upgrade
+    from nightrec.pipeline.files.items import read_features, read_items
+    from nightrec.pipeline.files.ratings import read_exclusions, read_ratings
+    from nightrec.pipeline.settings import load_settings
 
     roles = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
     roles |= {"title": title, "available": available, "stock": stock, "feature": feature, "value": value}

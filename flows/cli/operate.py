@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
 
 if TYPE_CHECKING:
-    from pipeline.settings import Schedule
+    from nightrec.pipeline.settings import Schedule
 
 GRACE = timedelta(hours=1)
 
@@ -21,9 +21,9 @@ def status(
     ] = None,
 ) -> None:
     """Say whether all is well. The exit code is 1 if the last run failed or the lists are stale."""
-    from pipeline.db.database import Database
-    from pipeline.db.history import history, published
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.history import history, published
+    from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
     database, now = Database.of(settings), datetime.now(UTC)
@@ -58,10 +58,10 @@ def runs(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """List the latest runs. JSON and CSV add their counts, timings, notes, settings and Prefect runs."""
-    from pipeline.db import schema
-    from pipeline.db.database import Database
-    from pipeline.db.history import history
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.db import schema
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.history import history
+    from nightrec.pipeline.settings import load_settings
 
     recent = history(Database.of(load_settings(config)), limit)
     if output == Format.TABLE:
@@ -79,10 +79,10 @@ def rollback(
     config: ConfigOption = None,
 ) -> None:
     """Publish an earlier run's lists again, at once."""
-    from pipeline.db import runs as ledger
-    from pipeline.db.database import Database
-    from pipeline.db.migrate import upgrade
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.db import runs as ledger
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.migrate import upgrade
+    from nightrec.pipeline.settings import load_settings
 
     database = Database.of(load_settings(config))
     database.require_file()
@@ -92,7 +92,7 @@ def rollback(
 
 def _shelf_life(schedule: "Schedule", run: dict[str, Any]) -> timedelta:
     """Until the next run on the schedule has had ample time to publish."""
-    from flows.cron import next_time, previous_time
+    from nightrec.flows.cron import next_time, previous_time
 
     # A scheduled run may begin a moment early.
     due = next_time(schedule, run["started_at"] + timedelta(seconds=30))

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark
-from pipeline.errors import NightrecError
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark
+from nightrec.pipeline.errors import NightrecError
 
 if TYPE_CHECKING:
-    from pipeline.settings import Settings
+    from nightrec.pipeline.settings import Settings
 
 
 class Kind(StrEnum):
@@ -24,10 +24,10 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Show a user's published list."""
-    from pipeline.db import results
-    from pipeline.db.database import Database
-    from pipeline.db.sources import own_items
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.db import results
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.sources import own_items
+    from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
     database = Database.of(settings)
@@ -61,9 +61,9 @@ def similar(
     config: ConfigOption = None,
 ) -> None:
     """Show the nearest neighbours of an item or a user."""
-    from pipeline.db import results
-    from pipeline.db.database import Database
-    from pipeline.settings import load_settings
+    from nightrec.pipeline.db import results
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
     database = Database.of(settings)
@@ -86,7 +86,7 @@ def similar(
 
 
 def _with_titles(settings: "Settings", rows: list[dict[str, Any]], column: str) -> list[dict[str, Any]]:
-    from pipeline.db.sources import titles
+    from nightrec.pipeline.db.sources import titles
 
     found = titles(settings, {row[column] for row in rows})
     return [row | {"title": found.get(row[column])} for row in rows]

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.terminal import ConfigOption, remark, say
+from nightrec.flows.cli.terminal import ConfigOption, remark, say
 
 
 def run(
@@ -23,15 +23,15 @@ def run(
 def run_night(config: Path | None, force: bool = False) -> None:
     """Run the flow, with progress and a summary on the terminal. Raises unless it published."""
     with _loading_libraries():
-        from pipeline.settings import load_settings
+        from nightrec.pipeline.settings import load_settings
 
         settings = load_settings(config)
-        from flows.server.launcher import prefect_server
+        from nightrec.flows.server.launcher import prefect_server
 
     with prefect_server(settings.state_folder) as server:
         with _loading_libraries():
-            from flows.cli.foreground import run_in_foreground
-            from pipeline.db.database import Database
+            from nightrec.flows.cli.foreground import run_in_foreground
+            from nightrec.pipeline.db.database import Database
 
         run_in_foreground(server, Database.of(settings), str(settings.file) if config else None, force)
 
@@ -42,14 +42,14 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the UI, if it is free.")] = 4200,
 ) -> None:
     """Run the flow on its schedule. Start a Prefect server and UI unless you have your own."""
-    from flows.cron import next_time
-    from pipeline.settings import load_settings
+    from nightrec.flows.cron import next_time
+    from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
     next_time(settings.schedule, datetime.now(UTC))  # a mistyped schedule is refused before anything starts
     with _loading_libraries():
-        from flows import serving
-        from flows.server.launcher import prefect_server
+        from nightrec.flows import serving
+        from nightrec.flows.server.launcher import prefect_server
 
     with serving.until_stopped(), prefect_server(settings.state_folder, port) as server:
         server.check()

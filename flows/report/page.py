@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from prefect.artifacts import create_markdown_artifact
 
-from flows.report import charts
-from flows.report.markdown import bullets, literal, table
-from pipeline.db import overview
-from pipeline.db.schema import PREFIX
-from pipeline.night.night import Night
-from pipeline.night.run import Run
+from nightrec.flows.report import charts
+from nightrec.flows.report.markdown import bullets, literal, table
+from nightrec.pipeline.db import overview
+from nightrec.pipeline.db.schema import PREFIX
+from nightrec.pipeline.night.night import Night
+from nightrec.pipeline.night.run import Run
 
 USERS_COMPARED = 500
 SAMPLE_LISTS = 3

@@ -19,8 +19,8 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
 
-from flows.server.home import Home, try_lock
-from pipeline.errors import NightrecError
+from nightrec.flows.server.home import Home, try_lock
+from nightrec.pipeline.errors import NightrecError
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
@@ -130,7 +130,7 @@ def _start(home: Home, port: int, server_lock: BinaryIO) -> threading.Thread:
         home.address.write_text(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
         inherited = (listener.fileno(), server_lock.fileno())
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "flows.server.process", *map(str, inherited)],
+            [sys.executable, "-P", "-m", "nightrec.flows.server.process", *map(str, inherited)],
             cwd=home.folder,
             env={k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "NIGHTREC_"))},
             stdin=subprocess.DEVNULL,

@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from flows.server.home import Home
-from flows.server.retrying import retrying_when_busy
+from nightrec.flows.server.home import Home
+from nightrec.flows.server.retrying import retrying_when_busy
 
 KEEP_RUNS_FOR = "P90D"
 DRAIN_SECONDS = 20

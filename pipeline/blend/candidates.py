@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pipeline.arrays import Indices
-from pipeline.compute.kernels import kernel
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.rules import Rules
-from pipeline.ranking.scores import Scores
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.ranking.scores import Scores
 
 CANDIDATES = 100
 # Models take turns in these proportions. They often agree, so it takes more than 100 turns to find 100 items.

@@ -5,10 +5,10 @@ The score is a sum, which cannot tell many weak links from one that is decisive,
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Ragged
-from pipeline.compute.kernels import kernel
-from pipeline.models.ease import Ease
-from pipeline.models.history import History
+from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.models.ease import Ease
+from nightrec.pipeline.models.history import History
 
 LINK_SIGNALS = ("ease_of_opinions", "ease_of_latest", "strongest_link", "strongest_link_back")
 # In ratings by the user.

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices
-from pipeline.blend.ranker import Ranker
-from pipeline.blend.signals import NAMES, Candidates, Signals
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.rules import Rules
-from pipeline.ranking.top_k import Picker, pick_from_candidates
+from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.blend.ranker import Ranker
+from nightrec.pipeline.blend.signals import NAMES, Candidates, Signals
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.ranking.top_k import Picker, pick_from_candidates
 
 _FIXED_WEIGHTS = {
     "ease": 0.6,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.arrays import Floats, Mask
+from nightrec.pipeline.arrays import Floats, Mask
 
 _HIDDEN_UNITS = 32
 # With fewer lists than this, a hidden layer only learns noise.

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from pipeline.blend.model import Blend, FixedWeights
-from pipeline.blend.ranker import Ranker
-from pipeline.blend.signals import Signals
-from pipeline.models.ease import USUAL_DROPOUT
-from pipeline.models.protocol import Model
-from pipeline.models.registry import BLEND, Models
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.blend.model import Blend, FixedWeights
+from nightrec.pipeline.blend.ranker import Ranker
+from nightrec.pipeline.blend.signals import Signals
+from nightrec.pipeline.models.ease import USUAL_DROPOUT
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.models.registry import BLEND, Models
+from nightrec.pipeline.ranking.rules import Rules
 
 
 @dataclass

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, entry_rows
-from pipeline.blend.candidates import CANDIDATES, NOMINATIONS, nominate
-from pipeline.blend.links import LINK_SIGNALS, Links
-from pipeline.blend.taste import FeatureTaste
-from pipeline.models.history import History
-from pipeline.models.registry import Models
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.arrays import Floats, Indices, entry_rows
+from nightrec.pipeline.blend.candidates import CANDIDATES, NOMINATIONS, nominate
+from nightrec.pipeline.blend.links import LINK_SIGNALS, Links
+from nightrec.pipeline.blend.taste import FeatureTaste
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.models.registry import Models
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.rules import Rules
 
 # In shares of all ratings.
 _TREND_HALF_LIFE = 0.025

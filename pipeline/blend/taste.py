@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Ragged, entry_rows, with_values
-from pipeline.compute.kernels import kernel
-from pipeline.models.history import History
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, with_values
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.models.history import History
 
 
 class FeatureTaste:

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.arrays import Floats, Indices
-from pipeline.compute.machine import usable_cores, usable_memory
-from pipeline.settings import Compute as ComputeSettings
+from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.compute.machine import usable_cores, usable_memory
+from nightrec.pipeline.settings import Compute as ComputeSettings
 
 Result = TypeVar("Result")
 Submit = Callable[[Indices], Any]
@@ -69,7 +69,7 @@ class Compute:
     @contextmanager
     def _workers(self, function: Callable[[Indices], Any]) -> Iterator[tuple[Submit, int]]:
         if self.dask_address:
-            from pipeline.compute.cluster import cluster_workers
+            from nightrec.pipeline.compute.cluster import cluster_workers
 
             with cluster_workers(self.dask_address, function) as workers:
                 yield workers

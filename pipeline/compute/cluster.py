@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pipeline.arrays import Indices
-from pipeline.errors import NightrecError
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.errors import NightrecError
 
 WAIT_SECONDS = 30
 _SENDS = 3

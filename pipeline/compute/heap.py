@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.compute.kernels import inlined
+from nightrec.pipeline.compute.kernels import inlined
 
 # Scores are ranked to this precision, so that the last bit of a sum cannot break a true tie.
 PRECISION = 1e-10

@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, Mask, pattern
-from pipeline.dataset.data import Dataset, Names
-from pipeline.dataset.features import build_features
-from pipeline.dataset.ids import look_up, number
-from pipeline.dataset.scale import choose_liked_from
-from pipeline.dataset.times import to_seconds, without_strays
-from pipeline.errors import NightrecError
-from pipeline.inputs import LARGEST_RATING, Inputs, standing_rows
-from pipeline.settings import Ratings
+from nightrec.pipeline.arrays import Floats, Indices, Mask, pattern
+from nightrec.pipeline.dataset.data import Dataset, Names
+from nightrec.pipeline.dataset.features import build_features
+from nightrec.pipeline.dataset.ids import look_up, number
+from nightrec.pipeline.dataset.scale import choose_liked_from
+from nightrec.pipeline.dataset.times import to_seconds, without_strays
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.inputs import LARGEST_RATING, Inputs, standing_rows
+from nightrec.pipeline.settings import Ratings
 
 _YES, _NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n", "")
 
@@ -156,6 +156,8 @@ def _matching_items(rows: pa.Table, name: str, item_ids: pa.Array, is_rated: Mas
 def _liked_from(values: Floats, settings: Ratings, findings: Findings) -> float:
     if settings.liked_from == "auto":
         threshold, why = choose_liked_from(values)
+    elif settings.liked_from == "counts":
+        threshold, why = -math.inf, "as ratings.liked_from says"
     else:
         threshold, why = settings.liked_from, "as ratings.liked_from says"
     liked = "Everything" if threshold == -math.inf else f"A rating of {threshold:g} or more"

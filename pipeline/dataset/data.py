@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, Mask, keep_entries, with_values
-from pipeline.dataset.features import Features
+from nightrec.pipeline.arrays import Floats, Indices, Mask, keep_entries, with_values
+from nightrec.pipeline.dataset.features import Features
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, pattern
-from pipeline.dataset.ids import number
+from nightrec.pipeline.arrays import Floats, Indices, pattern
+from nightrec.pipeline.dataset.ids import number
 
 # A feature with more distinct numbers than this is cut into quantile bins.
 _MOST_UNBINNED, _BINS = 10, 5

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.arrays import Indices
+from nightrec.pipeline.arrays import Indices
 
 
 def number(*columns: pa.ChunkedArray) -> tuple[pa.Array, Indices]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices
+from nightrec.pipeline.arrays import Floats, Indices
 
 # This share at each end may be typing errors; and this share may be strays such as 99 on a scale up to 10.
 _TYPOS, _STRAYS = 0.002, 0.05

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from nightrec.pipeline.arrays import Floats
 
 DAY = 86_400.0
 _JULIAN_DAY_OF_1970 = 2_440_587.5

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from sqlalchemy import Connection, Table
 
-from pipeline.db.database import quote_name
+from nightrec.pipeline.db.database import quote_name
 
 _BATCH_ROWS = 100_000
 _ROWS_PER_STATEMENT = 100

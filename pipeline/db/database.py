@@ -9,9 +9,9 @@ from pydantic import SecretStr
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from pipeline.db.failures import explain_failure
-from pipeline.errors import NightrecError
-from pipeline.settings import Settings
+from nightrec.pipeline.db.failures import explain_failure
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import Settings
 
 SQLITE_BUSY_SECONDS = 30
 POSTGRES_LOCK_TIMEOUT = "5s"

@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import URL
 
-from pipeline.errors import NightrecError, PassingDatabaseError
+from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 
 # Drivers give no code for a failed connection, so the kinds are told apart by their text. First match wins.
 _KINDS: tuple[tuple[str, type[NightrecError], str], ...] = (
@@ -17,9 +17,9 @@ _KINDS: tuple[tuple[str, type[NightrecError], str], ...] = (
     (r"unable to open database|not a database", NightrecError, "Check the file's path and permissions."),
     (r"(no such table: |relation \")\S*nightrec_", NightrecError, "Run `nightrec init` first."),
     (r"is locked|lock timeout|deadlock|could not serialize|conflict with recovery",
-     PassingDatabaseError, "The database was busy; try again."),
+     TransientDatabaseError, "The database was busy; try again."),
     (r"connect|resolve host|translate host|database system is|SSL SYSCALL",
-     PassingDatabaseError, "Check that the server is up and that the URL is right."),
+     TransientDatabaseError, "Check that the server is up and that the URL is right."),
 )  # fmt: skip
 # Postgres's classes for bad data and for errors that users' functions raise: their text quotes row values.
 _QUOTES_VALUES = ("22", "23", "P0")

@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import RowMapping
 
-from pipeline.db.database import Database
-from pipeline.db.lock import exclusive
-from pipeline.db.runs import DIED, published_run, recent_runs
-from pipeline.errors import NightrecError
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.lock import exclusive
+from nightrec.pipeline.db.runs import DIED, published_run, recent_runs
+from nightrec.pipeline.errors import NightrecError
 
 
 def history(database: Database, limit: int) -> list[dict[str, Any]]:

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Column, Connection, MetaData, Table, delete, exists, func, select, tuple_
 
-from pipeline.db import schema
-from pipeline.db.bulk import insert
-from pipeline.db.database import Database
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.db.bulk import insert
+from nightrec.pipeline.db.database import Database
 
 TABLES = {
     "ratings": schema.ratings,

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 import filelock
 from sqlalchemy import Connection, func, select, text
 
-from pipeline.db.database import Database
-from pipeline.db.schema import PREFIX
-from pipeline.errors import AlreadyRunningError, NightrecError, PassingDatabaseError
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.schema import PREFIX
+from nightrec.pipeline.errors import AlreadyRunningError, NightrecError, TransientDatabaseError
 
 # The server must notice a machine that lost power, and must not end a connection that idles on purpose.
 _LOCK_SESSION = text(
@@ -34,7 +34,7 @@ class Lock:
                     with self.database.begin(self._connection):
                         yield self._connection
                     return
-        except PassingDatabaseError:
+        except TransientDatabaseError:
             if not self._connection.invalidated:
                 raise
         raise NightrecError(
@@ -79,5 +79,5 @@ def _unlock(database: Database, connection: Connection) -> None:
     try:
         with database.explaining_failures():
             connection.execute(select(func.pg_advisory_unlock_all()))
-    except PassingDatabaseError:
+    except TransientDatabaseError:
         return  # the lock went with the connection

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from sqlalchemy import delete, insert
 
-from pipeline.db.database import Database
-from pipeline.db.schema import metrics
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.schema import metrics
 
 
 def store_metrics(database: Database, run_id: int, figures: Mapping[str, Mapping[str, float]]) -> None:

@@ -7,9 +7,9 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from pipeline.db.database import Database
-from pipeline.db.schema import VERSION_TABLE
-from pipeline.errors import NightrecError
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.schema import VERSION_TABLE
+from nightrec.pipeline.errors import NightrecError
 
 # By path, not by import: a user's own `migrations` package must not stand in for it.
 MIGRATIONS = Path(__file__).parents[2] / "migrations"

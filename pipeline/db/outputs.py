@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 from sqlalchemy import Connection, Table, delete, func, select, text, tuple_
 
-from pipeline.db.bulk import insert
-from pipeline.db.database import Database
-from pipeline.db.schema import OUTPUTS, Output
-from pipeline.errors import PassingDatabaseError
+from nightrec.pipeline.db.bulk import insert
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.schema import OUTPUTS, Output
+from nightrec.pipeline.errors import TransientDatabaseError
 
 _ROWS_PER_TRANSACTION = 100_000
 # SQLite's other writers poll for the lock, so they need gaps to get their turn.
@@ -87,7 +87,7 @@ def _stored_runs(connection: Connection, table: Table) -> Iterator[int]:
 
 def _drop_partition(database: Database, table: Table, run_id: int) -> bool:
     """False if a long reader, such as a backup, is in the way. The next run will try again."""
-    with suppress(PassingDatabaseError), database.writing() as connection:
+    with suppress(TransientDatabaseError), database.writing() as connection:
         connection.execute(select(func.set_config("lock_timeout", _DROP_TIMEOUT, True)))
         connection.execute(text(f"DROP TABLE {_partition(table, run_id)}"))
         return True

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, RowMapping, func, select
 
-from pipeline.db.schema import metrics, recommendations, runs
+from nightrec.pipeline.db.schema import metrics, recommendations, runs
 
 _lists = recommendations.rows
 

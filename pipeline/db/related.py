@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import select
 
-from pipeline.db.database import Database
-from pipeline.db.schema import similar_items
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.schema import similar_items
 
 _IDS_PER_QUERY = 500
 

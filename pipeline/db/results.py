@@ -4,10 +4,10 @@ from typing import Any
 
 from sqlalchemy import Select, select
 
-from pipeline.db import schema
-from pipeline.db.database import Database
-from pipeline.db.runs import published_run
-from pipeline.errors import NightrecError
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.runs import published_run
+from nightrec.pipeline.errors import NightrecError
 
 Rows = list[dict[str, Any]]
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
 
-from pipeline.db.database import Database
-from pipeline.db.lock import Lock, exclusive
-from pipeline.db.schema import metrics, runs
-from pipeline.errors import NightrecError
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.lock import Lock, exclusive
+from nightrec.pipeline.db.schema import metrics, runs
+from nightrec.pipeline.errors import NightrecError
 
 DIED = "The run's process died, or lost its connection, before it could publish."
 HISTORY_LENGTH = 1000

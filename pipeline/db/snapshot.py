@@ -11,11 +11,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.db.database import POSTGRES_LOCK_TIMEOUT, SQLITE_BUSY_SECONDS, Database
-from pipeline.db.failures import explain_failure
-from pipeline.db.sources import COLUMNS, Source
-from pipeline.inputs import Inputs
-from pipeline.settings import Settings
+from nightrec.pipeline.db.database import POSTGRES_LOCK_TIMEOUT, SQLITE_BUSY_SECONDS, Database
+from nightrec.pipeline.db.failures import explain_failure
+from nightrec.pipeline.db.sources import COLUMNS, Source
+from nightrec.pipeline.inputs import Inputs
+from nightrec.pipeline.settings import Settings
 
 _NO_NUMBER, _NO_TEXT = pa.scalar(None, pa.float64()), pa.scalar(None, pa.string())
 _LEFT_OUT = {"rating": _NO_NUMBER, "rated_at": _NO_NUMBER, "title": _NO_TEXT, "available": "true"}

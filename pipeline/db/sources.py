@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, text
 
-from pipeline.db.casts import PostgresCasts, SqliteCasts
-from pipeline.db.database import Database, parse_url, quote_name
-from pipeline.db.schema import PREFIX
-from pipeline.errors import NightrecError
-from pipeline.settings import Settings
+from nightrec.pipeline.db.casts import PostgresCasts, SqliteCasts
+from nightrec.pipeline.db.database import Database, parse_url, quote_name
+from nightrec.pipeline.db.schema import PREFIX
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import Settings
 
 COLUMNS = {
     "ratings": ("user_id", "item_id", "rating", "rated_at"),

@@ -8,16 +8,16 @@ from typing import TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Indices
-from pipeline.blend.ranker import Examples
-from pipeline.blend.signals import Signals
-from pipeline.evaluation.metrics import hits, ndcg
-from pipeline.evaluation.splits import Split
-from pipeline.models.ease import DROPOUTS, CoCounts, Ease
-from pipeline.models.protocol import Model
-from pipeline.models.registry import Models
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.blend.ranker import Examples
+from nightrec.pipeline.blend.signals import Signals
+from nightrec.pipeline.evaluation.metrics import hits, ndcg
+from nightrec.pipeline.evaluation.splits import Split
+from nightrec.pipeline.models.ease import DROPOUTS, CoCounts, Ease
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.models.registry import Models
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.rules import Rules
 
 Result = TypeVar("Result")
 

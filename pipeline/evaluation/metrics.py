@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Mask, entry_rows
-from pipeline.dataset.data import Dataset
-from pipeline.ranking.lists import Lists
+from nightrec.pipeline.arrays import Floats, Mask, entry_rows
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.ranking.lists import Lists
 
 METRICS = ("ndcg", "recall", "precision", "coverage", "novelty")
 

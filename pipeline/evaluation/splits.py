@@ -6,9 +6,9 @@ from enum import Enum
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Indices, Mask, entry_rows, keep_entries
-from pipeline.dataset.data import Dataset
-from pipeline.models.history import Timeline
+from nightrec.pipeline.arrays import Indices, Mask, entry_rows, keep_entries
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.models.history import Timeline
 
 # Little is held out, so that models fitted on the rest behave like those fitted on everything.
 _FUTURE_SHARE = 0.07

@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices
-from pipeline.blend.model import Blend, FixedWeights
-from pipeline.blend.ranker import Examples, Ranker
-from pipeline.blend.recipe import Recipe
-from pipeline.evaluation.fold import Fold
-from pipeline.evaluation.metrics import measure, ndcg
-from pipeline.evaluation.splits import Kind, Split, most_lifelike_split, split
-from pipeline.models.ease import USUAL_DROPOUT
-from pipeline.models.protocol import Model
-from pipeline.models.registry import BLEND, MODELS, Models
-from pipeline.similarity.measures import MEASURES
+from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.blend.model import Blend, FixedWeights
+from nightrec.pipeline.blend.ranker import Examples, Ranker
+from nightrec.pipeline.blend.recipe import Recipe
+from nightrec.pipeline.evaluation.fold import Fold
+from nightrec.pipeline.evaluation.metrics import measure, ndcg
+from nightrec.pipeline.evaluation.splits import Kind, Split, most_lifelike_split, split
+from nightrec.pipeline.models.ease import USUAL_DROPOUT
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.models.registry import BLEND, MODELS, Models
+from nightrec.pipeline.similarity.measures import MEASURES
 
 MOST_USERS = 8000
 # With fewer users than this, what seems best is mostly luck.

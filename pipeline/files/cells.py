@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.errors import NightrecError
+from nightrec.pipeline.errors import NightrecError
 
 MAX_KEY_BYTES = 800  # three of them must fit in one Postgres index entry
 EXAMPLES = 10

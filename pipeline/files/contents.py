@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from pipeline.files.cells import BadRows
+from nightrec.pipeline.files.cells import BadRows
 
 
 @dataclass

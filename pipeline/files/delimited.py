@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import NightrecError
-from pipeline.files.names import ITEM_IDS, count_known, plain
-from pipeline.files.rows import HEAD_ROWS, MAX_FIELD_LENGTH, Block, NumberedRow, in_blocks
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.names import ITEM_IDS, count_known, plain
+from nightrec.pipeline.files.rows import HEAD_ROWS, MAX_FIELD_LENGTH, Block, NumberedRow, in_blocks
 
 SEPARATORS = {"::": "::", "tab": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
 CHUNK_LENGTH = 4_000_000

@@ -8,10 +8,10 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files.cells import MAX_KEY_BYTES
-from pipeline.files.names import is_row_number, plain, words
-from pipeline.files.numbers import parse_numbers
-from pipeline.files.options import DecimalMark
+from nightrec.pipeline.files.cells import MAX_KEY_BYTES
+from nightrec.pipeline.files.names import is_row_number, plain, words
+from nightrec.pipeline.files.numbers import parse_numbers
+from nightrec.pipeline.files.options import DecimalMark
 
 _MISSING = {"", "?", "-", "null", "n/a", "#n/a", "nan", "\\n", "(no genres listed)"}
 _LIST_NAMES = re.compile(r"(genre|tag|keyword|categor|label|topic|theme|cuisine)")

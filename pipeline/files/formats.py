@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.errors import NightrecError
-from pipeline.files.delimited import SEPARATORS, as_text, chunks_of, find_separator, read_delimited
-from pipeline.files.names import count_known
-from pipeline.files.options import ReadOptions
-from pipeline.files.rows import HEAD_ROWS, MAX_COLUMNS, Block, NumberedRow, in_blocks
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.delimited import SEPARATORS, as_text, chunks_of, find_separator, read_delimited
+from nightrec.pipeline.files.names import count_known
+from nightrec.pipeline.files.options import ReadOptions
+from nightrec.pipeline.files.rows import HEAD_ROWS, MAX_COLUMNS, Block, NumberedRow, in_blocks
 
 NAMES_LINE = 0  # the line number of a header that the format itself supplies
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, SyntaxError, pa.ArrowException)

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import NightrecError
-from pipeline.files.cells import MAX_KEY_BYTES, Column, distinct
-from pipeline.files.contents import Contents
-from pipeline.files.features import Feature, feature_name, is_too_long
-from pipeline.files.names import ITEM_FILE_SYNONYMS, UNAVAILABLE, is_id, plain
-from pipeline.files.numbers import YES_OR_NO, parse_numbers
-from pipeline.files.options import Progress, ReadOptions, silent
-from pipeline.files.roles import Roles
-from pipeline.files.rows import MAX_COLUMNS
-from pipeline.files.sheet import Sheet, open_sheet
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.cells import MAX_KEY_BYTES, Column, distinct
+from nightrec.pipeline.files.contents import Contents
+from nightrec.pipeline.files.features import Feature, feature_name, is_too_long
+from nightrec.pipeline.files.names import ITEM_FILE_SYNONYMS, UNAVAILABLE, is_id, plain
+from nightrec.pipeline.files.numbers import YES_OR_NO, parse_numbers
+from nightrec.pipeline.files.options import Progress, ReadOptions, silent
+from nightrec.pipeline.files.roles import Roles
+from nightrec.pipeline.files.rows import MAX_COLUMNS
+from nightrec.pipeline.files.sheet import Sheet, open_sheet
 
 _IN_STOCK = {
     **dict.fromkeys(("instock", "available", "active", "published", "preorder", "onbackorder"), 1.0),

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import NightrecError
-from pipeline.files.options import DecimalMark
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.options import DecimalMark
 
 YES_OR_NO = {
     **dict.fromkeys(("true", "t", "yes", "y"), 1.0),

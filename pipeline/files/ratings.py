@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files.cells import Column
-from pipeline.files.contents import Contents
-from pipeline.files.names import ORDER_SYNONYMS, SYNONYMS, is_about_orders, is_id
-from pipeline.files.numbers import YES_OR_NO, parse_numbers
-from pipeline.files.options import Progress, ReadOptions, silent
-from pipeline.files.roles import Roles
-from pipeline.files.sheet import Sheet, open_sheet
-from pipeline.files.times import TIME, parse_times
-from pipeline.inputs import LARGEST_RATING, standing_rows
+from nightrec.pipeline.files.cells import Column
+from nightrec.pipeline.files.contents import Contents
+from nightrec.pipeline.files.names import ORDER_SYNONYMS, SYNONYMS, is_about_orders, is_id
+from nightrec.pipeline.files.numbers import YES_OR_NO, parse_numbers
+from nightrec.pipeline.files.options import Progress, ReadOptions, silent
+from nightrec.pipeline.files.roles import Roles
+from nightrec.pipeline.files.sheet import Sheet, open_sheet
+from nightrec.pipeline.files.times import TIME, parse_times
+from nightrec.pipeline.inputs import LARGEST_RATING, standing_rows
 
 _PAIR = ("user", "item")
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from pipeline.errors import NightrecError
-from pipeline.files.cells import excerpt
-from pipeline.files.names import KNOWN, is_about_orders, is_row_number, plain
-from pipeline.files.sheet import Sheet
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.cells import excerpt
+from nightrec.pipeline.files.names import KNOWN, is_about_orders, is_row_number, plain
+from nightrec.pipeline.files.sheet import Sheet
 
 _TIME = re.compile(
     r"(9\d{8}|1\d{9})(\d{3})*(\.\d+)?|.*\d[-/.]\d\d?[-/.]\d.*|.*[A-Za-z]{3}.*\b(19|20)\d\d\b.*"

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import NightrecError
-from pipeline.files.cells import BadRows, Column
-from pipeline.files.formats import NAMES_LINE, open_rows
-from pipeline.files.names import count_known, plain
-from pipeline.files.options import Progress, ReadOptions
-from pipeline.files.rows import HEAD_ROWS, MAX_COLUMNS, MAX_FIELD_LENGTH, Block, NumberedRow
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.cells import BadRows, Column
+from nightrec.pipeline.files.formats import NAMES_LINE, open_rows
+from nightrec.pipeline.files.names import count_known, plain
+from nightrec.pipeline.files.options import Progress, ReadOptions
+from nightrec.pipeline.files.rows import HEAD_ROWS, MAX_COLUMNS, MAX_FIELD_LENGTH, Block, NumberedRow
 
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from pipeline.errors import NightrecError
-from pipeline.files.cells import Column, distinct
-from pipeline.files.options import DateOrder
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.cells import Column, distinct
+from nightrec.pipeline.files.options import DateOrder
 
 TIME = pa.timestamp("us")
 MAX_SPELLINGS = 200_000  # every day of five centuries: a column with more does not hold dates

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.linalg import lapack
 from threadpoolctl import threadpool_limits
 
-from pipeline.arrays import Floats, Indices, Ragged
-from pipeline.compute.blocks import Compute
-from pipeline.compute.kernels import kernel
-from pipeline.models.history import History
-from pipeline.ranking.scores import Columns, DenseScores
+from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
 MOST_ITEMS = 5000
 USUAL_DROPOUT = 0.6

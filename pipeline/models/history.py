@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, entry_rows, keep_entries, with_values
-from pipeline.compute.kernels import kernel
-from pipeline.dataset.data import Dataset
+from nightrec.pipeline.arrays import Floats, Indices, entry_rows, keep_entries, with_values
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.dataset.data import Dataset
 
 # Times are used when at least this share of the ratings have one that is not a bulk import's.
 _LEAST_TIMED_SHARE = 0.2

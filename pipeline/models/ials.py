@@ -4,11 +4,11 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from pipeline.arrays import Indices, entry_rows
-from pipeline.compute.blocks import Compute
-from pipeline.models.ease import SMALLEST_SCORE
-from pipeline.models.history import History
-from pipeline.ranking.scores import Columns, DenseScores
+from nightrec.pipeline.arrays import Indices, entry_rows
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.models.ease import SMALLEST_SCORE
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
 MOST_ITEMS = 20_000
 _FACTORS = 64

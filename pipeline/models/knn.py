@@ -2,9 +2,9 @@
 
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Indices
-from pipeline.ranking.scores import ProductScores
-from pipeline.similarity.engine import AllPairs
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.ranking.scores import ProductScores
+from nightrec.pipeline.similarity.engine import AllPairs
 
 _BYTES_PER_USER = 4096
 

@@ -14,13 +14,13 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
-from pipeline.arrays import Floats, Indices, Ragged
-from pipeline.compute.kernels import kernel
-from pipeline.dataset.data import Dataset
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.rules import Rules
-from pipeline.ranking.scores import Columns, DenseScores
-from pipeline.settings import NaiveBayes as NaiveBayesSettings
+from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.ranking.scores import Columns, DenseScores
+from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
 
 # Stands in for infinite log-odds where scores are weighed against others.
 _CERTAIN = 50.0

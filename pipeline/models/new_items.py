@@ -2,11 +2,11 @@
 
 from scipy.sparse import csr_array
 
-from pipeline.compute.blocks import Compute
-from pipeline.models.history import History
-from pipeline.models.knn import ItemKnn
-from pipeline.similarity.engine import AllPairs, Search
-from pipeline.similarity.neighbors import neighbor_matrix
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.similarity.engine import AllPairs, Search
+from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 
 _NEIGHBORS = 20
 

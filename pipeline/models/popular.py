@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.arrays import Indices
-from pipeline.dataset.data import Dataset
-from pipeline.ranking.scores import SharedScores
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.ranking.scores import SharedScores
 
 
 class Popular:

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from pipeline.arrays import Indices
-from pipeline.ranking.scores import Scores
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.ranking.scores import Scores
 
 
 class Model(Protocol):

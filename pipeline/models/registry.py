@@ -6,24 +6,24 @@ from typing import NamedTuple
 
 from scipy.sparse import csr_array
 
-from pipeline.compute.blocks import Compute
-from pipeline.dataset.data import Dataset
-from pipeline.errors import NightrecError
-from pipeline.models.ease import USUAL_DROPOUT, CoCounts, Ease
-from pipeline.models.history import History
-from pipeline.models.ials import Ials
-from pipeline.models.knn import ItemKnn, UserKnn
-from pipeline.models.naive_bayes import NaiveBayes
-from pipeline.models.new_items import new_items
-from pipeline.models.popular import Popular
-from pipeline.models.protocol import Model
-from pipeline.models.rp3beta import rp3beta
-from pipeline.models.sequels import sequels
-from pipeline.models.trending import Trending
-from pipeline.settings import Settings
-from pipeline.similarity.engine import AllPairs, Search
-from pipeline.similarity.measures import MEASURES, Needs
-from pipeline.similarity.neighbors import neighbor_matrix
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.models.ease import USUAL_DROPOUT, CoCounts, Ease
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.models.ials import Ials
+from nightrec.pipeline.models.knn import ItemKnn, UserKnn
+from nightrec.pipeline.models.naive_bayes import NaiveBayes
+from nightrec.pipeline.models.new_items import new_items
+from nightrec.pipeline.models.popular import Popular
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.models.rp3beta import rp3beta
+from nightrec.pipeline.models.sequels import sequels
+from nightrec.pipeline.models.trending import Trending
+from nightrec.pipeline.settings import Settings
+from nightrec.pipeline.similarity.engine import AllPairs, Search
+from nightrec.pipeline.similarity.measures import MEASURES, Needs
+from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 
 # It is made of the models here, so it is not one of them.
 BLEND = "blend"

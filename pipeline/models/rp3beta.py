@@ -7,12 +7,12 @@ The last term keeps best-sellers from winning everywhere.
 
 import numpy as np
 
-from pipeline.arrays import with_values
-from pipeline.compute.blocks import Compute
-from pipeline.models.history import History
-from pipeline.models.knn import ItemKnn
-from pipeline.similarity.engine import AllPairs, Search
-from pipeline.similarity.neighbors import neighbor_matrix
+from nightrec.pipeline.arrays import with_values
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.similarity.engine import AllPairs, Search
+from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 
 BETA = 0.5
 # Or a pair of obscure items with one rater in common would outweigh everything else.

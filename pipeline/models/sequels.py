@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from pipeline.arrays import Floats, Indices, Ragged, entry_rows, pattern
-from pipeline.compute.blocks import Compute
-from pipeline.compute.heap import ENTRY, Heap, offer
-from pipeline.compute.kernels import kernel
-from pipeline.models.history import History
-from pipeline.models.knn import ItemKnn
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, pattern
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.compute.heap import ENTRY, Heap, offer
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.models.knn import ItemKnn
 
 # Two ratings of one user are linked when at most this many steps apart, more weakly for each step.
 _REACH, _FADE = 10, 0.85

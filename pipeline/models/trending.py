@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.arrays import Indices
-from pipeline.models.history import History
-from pipeline.ranking.scores import SharedScores
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.models.history import History
+from nightrec.pipeline.ranking.scores import SharedScores
 
 # A like counts half once this share of all ratings has come after it.
 _HALF_LIFE = 0.02

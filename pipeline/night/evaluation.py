@@ -1,9 +1,9 @@
 """The stage that compares the models on held-out ratings, and learns the blend from them."""
 
-from pipeline.db.metrics import store_metrics
-from pipeline.evaluation.study import study
-from pipeline.models.registry import BLEND
-from pipeline.night.night import Night
+from nightrec.pipeline.db.metrics import store_metrics
+from nightrec.pipeline.evaluation.study import study
+from nightrec.pipeline.models.registry import BLEND
+from nightrec.pipeline.night.night import Night
 
 
 def evaluate(night: Night) -> None:

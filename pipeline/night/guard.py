@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pipeline.errors import NightrecError
+from nightrec.pipeline.errors import NightrecError
 
 # Losing this few rows is no collapse, whatever share they are.
 HANDFUL = 10

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pipeline.arrays import Indices, Mask
-from pipeline.db import schema
-from pipeline.models.popular import Popular
-from pipeline.models.protocol import Model
-from pipeline.night.night import Night
-from pipeline.night.rows import list_rows, model_list_rows
-from pipeline.ranking.lists import VISITOR, Lists
-from pipeline.ranking.rules import Rules
-from pipeline.reasons.kinds import Reasons, Wording
-from pipeline.reasons.reasoner import Reasoner
+from nightrec.pipeline.arrays import Indices, Mask
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.models.popular import Popular
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.night.night import Night
+from nightrec.pipeline.night.rows import list_rows, model_list_rows
+from nightrec.pipeline.ranking.lists import VISITOR, Lists
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.reasons.kinds import Reasons, Wording
+from nightrec.pipeline.reasons.reasoner import Reasoner
 
 # The popular list is stored this many lists deep, so that a serving query can filter it and still fill one.
 POPULAR_DEPTH = 10

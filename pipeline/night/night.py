@@ -2,16 +2,16 @@
 
 import pyarrow as pa
 
-from pipeline.blend.recipe import Recipe
-from pipeline.dataset.build import build_dataset
-from pipeline.db.runs import published_run
-from pipeline.db.snapshot import read_inputs
-from pipeline.inputs import Inputs
-from pipeline.models.registry import Models, needs_times
-from pipeline.night.guard import refuse_collapse, spare_memory
-from pipeline.night.plan import make_plan
-from pipeline.night.run import Run
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.blend.recipe import Recipe
+from nightrec.pipeline.dataset.build import build_dataset
+from nightrec.pipeline.db.runs import published_run
+from nightrec.pipeline.db.snapshot import read_inputs
+from nightrec.pipeline.inputs import Inputs
+from nightrec.pipeline.models.registry import Models, needs_times
+from nightrec.pipeline.night.guard import refuse_collapse, spare_memory
+from nightrec.pipeline.night.plan import make_plan
+from nightrec.pipeline.night.run import Run
+from nightrec.pipeline.ranking.rules import Rules
 
 
 class Night:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.compute.blocks import Compute
-from pipeline.dataset.data import Dataset
-from pipeline.errors import NightrecError
-from pipeline.settings import Settings
-from pipeline.similarity.measures import MEASURES, Needs
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import Settings
+from nightrec.pipeline.similarity.measures import MEASURES, Needs
 
 log = logging.getLogger(__name__)
 

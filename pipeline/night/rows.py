@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from pipeline.arrays import Indices, ranks_within
-from pipeline.dataset.data import Names
-from pipeline.ranking.lists import Lists
-from pipeline.similarity.neighbors import Neighbors
+from nightrec.pipeline.arrays import Indices, ranks_within
+from nightrec.pipeline.dataset.data import Names
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.similarity.neighbors import Neighbors
 
 
 def neighbor_rows(found: Mapping[str, Neighbors], kind: str, ids: pa.Array) -> pa.Table:

@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.compute.blocks import Compute
-from pipeline.db import outputs, runs
-from pipeline.db.database import Database
-from pipeline.db.lock import Lock, exclusive
-from pipeline.db.migrate import upgrade
-from pipeline.db.schema import Output
-from pipeline.errors import NightrecError
-from pipeline.settings import Settings
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.db import outputs, runs
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.lock import Lock, exclusive
+from nightrec.pipeline.db.migrate import upgrade
+from nightrec.pipeline.db.schema import Output
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
 

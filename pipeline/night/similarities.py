@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.arrays import Mask
-from pipeline.db import schema
-from pipeline.night.night import Night
-from pipeline.night.rows import neighbor_rows
-from pipeline.similarity.engine import AllPairs, Search
-from pipeline.similarity.neighbors import Neighbors, neighbor_matrix
+from nightrec.pipeline.arrays import Mask
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.night.night import Night
+from nightrec.pipeline.night.rows import neighbor_rows
+from nightrec.pipeline.similarity.engine import AllPairs, Search
+from nightrec.pipeline.similarity.neighbors import Neighbors, neighbor_matrix
 
 
 def write_similar_items(night: Night) -> None:

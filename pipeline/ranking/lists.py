@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Mask
+from nightrec.pipeline.arrays import Floats, Indices, Mask
 
 # The user of a list that is meant for everyone.
 VISITOR = -1

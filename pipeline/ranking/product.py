@@ -6,11 +6,11 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, Ragged
-from pipeline.compute.heap import level
-from pipeline.compute.intrinsics import PILES, nth_peak, prefetch
-from pipeline.compute.kernels import inlined, kernel
-from pipeline.ranking.top_k import Picker, begin, is_full, pick_from_items
+from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.compute.heap import level
+from nightrec.pipeline.compute.intrinsics import PILES, nth_peak, prefetch
+from nightrec.pipeline.compute.kernels import inlined, kernel
+from nightrec.pipeline.ranking.top_k import Picker, begin, is_full, pick_from_items
 
 # Scores are screened this many at a time, a bit each.
 _BATCH = 64

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Indices, Mask, Ragged
-from pipeline.dataset.data import Dataset
-from pipeline.errors import NightrecError
+from nightrec.pipeline.arrays import Indices, Mask, Ragged
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.errors import NightrecError
 
 
 class Rules(NamedTuple):

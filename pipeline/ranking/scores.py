@@ -6,11 +6,11 @@ from typing import Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, Ragged, pattern
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.product import Product, pick_from_product, product_at
-from pipeline.ranking.rules import Rules
-from pipeline.ranking.top_k import Picker, pick_from_columns, pick_in_order
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, pattern
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.product import Product, pick_from_product, product_at
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.ranking.top_k import Picker, pick_from_columns, pick_in_order
 
 
 class Scores(Protocol):

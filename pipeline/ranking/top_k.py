@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Ragged
-from pipeline.compute.heap import ENTRY, PRECISION, Heap, bar, offer, sort_best_first, would_keep
-from pipeline.compute.kernels import inlined, kernel
-from pipeline.ranking.lists import VISITOR, Lists
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.compute.heap import ENTRY, PRECISION, Heap, bar, offer, sort_best_first, would_keep
+from nightrec.pipeline.compute.kernels import inlined, kernel
+from nightrec.pipeline.ranking.lists import VISITOR, Lists
+from nightrec.pipeline.ranking.rules import Rules
 
 
 class Picker(NamedTuple):

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.arrays import Floats, Indices, Ragged, entry_rows
-from pipeline.compute.kernels import kernel
-from pipeline.models.ease import Ease
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.scores import ProductScores
-from pipeline.reasons.kinds import Reasons, Why
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows
+from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.models.ease import Ease
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.scores import ProductScores
+from nightrec.pipeline.reasons.kinds import Reasons, Why
 
 
 def by_links(scores: ProductScores, likes: csr_array, lists: Lists) -> Reasons:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from pipeline.dataset.data import Dataset, Names
-from pipeline.errors import NightrecError
-from pipeline.models.naive_bayes import NaiveBayes
-from pipeline.settings import Settings
+from nightrec.pipeline.dataset.data import Dataset, Names
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.models.naive_bayes import NaiveBayes
+from nightrec.pipeline.settings import Settings
 
 
 class Explanation:

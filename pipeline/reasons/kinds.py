@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.arrays import Indices, Mask
-from pipeline.dataset.data import Dataset, Names
+from nightrec.pipeline.arrays import Indices, Mask
+from nightrec.pipeline.dataset.data import Dataset, Names
 
 
 class Why(IntEnum):

@@ -4,21 +4,21 @@ from functools import reduce
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.blend.links import LINK_SIGNALS
-from pipeline.blend.model import Blend, BlendScores
-from pipeline.blend.signals import NAMES
-from pipeline.dataset.data import Dataset
-from pipeline.models.ease import Ease
-from pipeline.models.knn import ItemKnn
-from pipeline.models.naive_bayes import NaiveBayesScores
-from pipeline.models.popular import Popular
-from pipeline.models.protocol import Model
-from pipeline.models.trending import Trending
-from pipeline.ranking.lists import Lists
-from pipeline.ranking.scores import Scores
-from pipeline.reasons.causes import by_ease, by_features, by_links
-from pipeline.reasons.kinds import Reasons, Why
+from nightrec.pipeline.arrays import Floats
+from nightrec.pipeline.blend.links import LINK_SIGNALS
+from nightrec.pipeline.blend.model import Blend, BlendScores
+from nightrec.pipeline.blend.signals import NAMES
+from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.models.ease import Ease
+from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.models.naive_bayes import NaiveBayesScores
+from nightrec.pipeline.models.popular import Popular
+from nightrec.pipeline.models.protocol import Model
+from nightrec.pipeline.models.trending import Trending
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.scores import Scores
+from nightrec.pipeline.reasons.causes import by_ease, by_features, by_links
+from nightrec.pipeline.reasons.kinds import Reasons, Why
 
 # The blend's signals in groups that tell one story, each with the models that are asked in turn to tell it.
 _STORIES = {

@@ -6,16 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Mask, Ragged, ranks_within
-from pipeline.compute.blocks import Compute
-from pipeline.compute.heap import ENTRY
-from pipeline.similarity.kernel import Job, find_by_columns, find_in_lanes
-from pipeline.similarity.lanes import COUNTERS, LANES, Lanes
-from pipeline.similarity.layout import LARGEST_TILE, Matrix, Values, compact, cut_into_tiles, measure_rows
-from pipeline.similarity.measures import MEASURES, Needs
-from pipeline.similarity.neighbors import Neighbors
-from pipeline.similarity.selection import BATCH, CRITERIA
-from pipeline.similarity.sums import zeroed_sums
+from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, ranks_within
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.compute.heap import ENTRY
+from nightrec.pipeline.similarity.kernel import Job, find_by_columns, find_in_lanes
+from nightrec.pipeline.similarity.lanes import COUNTERS, LANES, Lanes
+from nightrec.pipeline.similarity.layout import (
+    LARGEST_TILE,
+    Matrix,
+    Values,
+    compact,
+    cut_into_tiles,
+    measure_rows,
+)
+from nightrec.pipeline.similarity.measures import MEASURES, Needs
+from nightrec.pipeline.similarity.neighbors import Neighbors
+from nightrec.pipeline.similarity.selection import BATCH, CRITERIA
+from nightrec.pipeline.similarity.sums import zeroed_sums
 
 # These change the speed and never the result. They come from timing the benchmark's shapes.
 # A tile's sums should fit the cache, unless that cuts the columns into runs too short to pay.

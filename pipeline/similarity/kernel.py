@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Mask
-from pipeline.compute.heap import PRECISION, Heap, bar, sort_best_first
-from pipeline.compute.kernels import inlined, kernel
-from pipeline.similarity.lanes import Lanes, add_other, spread
-from pipeline.similarity.layout import Matrix
-from pipeline.similarity.pairs import add_row
-from pipeline.similarity.selection import Others, keep_best
-from pipeline.similarity.sums import clear
+from nightrec.pipeline.arrays import Floats, Indices, Mask
+from nightrec.pipeline.compute.heap import PRECISION, Heap, bar, sort_best_first
+from nightrec.pipeline.compute.kernels import inlined, kernel
+from nightrec.pipeline.similarity.lanes import Lanes, add_other, spread
+from nightrec.pipeline.similarity.layout import Matrix
+from nightrec.pipeline.similarity.pairs import add_row
+from nightrec.pipeline.similarity.selection import Others, keep_best
+from nightrec.pipeline.similarity.sums import clear
 
 _ABOVE_ZERO = PRECISION / 2
 _GUESS = 0.8

@@ -13,11 +13,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pipeline.arrays import Indices
-from pipeline.compute.kernels import inlined
-from pipeline.similarity.layout import Matrix
-from pipeline.similarity.measures import Needs
-from pipeline.similarity.sums import clear, zeroed_sums
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.compute.kernels import inlined
+from nightrec.pipeline.similarity.layout import Matrix
+from nightrec.pipeline.similarity.measures import Needs
+from nightrec.pipeline.similarity.sums import clear, zeroed_sums
 
 LANES = {Needs.OVERLAP: 128, Needs.DOT: 64}
 COUNTERS: dict[Needs, Any] = {Needs.OVERLAP: np.uint8, Needs.DOT: np.int16}

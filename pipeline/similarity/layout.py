@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Indices, Mask, Ragged
-from pipeline.compute.kernels import kernel
+from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged
+from nightrec.pipeline.compute.kernels import kernel
 
 # Rows are numbered within their tile in 16 bits.
 LARGEST_TILE = 2**16

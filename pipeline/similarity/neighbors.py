@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from pipeline.arrays import Floats, Indices, ranks_within
-from pipeline.compute.heap import PRECISION
+from nightrec.pipeline.arrays import Floats, Indices, ranks_within
+from nightrec.pipeline.compute.heap import PRECISION
 
 
 class Neighbors(NamedTuple):

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.arrays import Indices
-from pipeline.compute.intrinsics import prefetch
-from pipeline.compute.kernels import inlined
-from pipeline.similarity.layout import Matrix
-from pipeline.similarity.measures import Pair
-from pipeline.similarity.sums import add_polynomial, read
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.compute.intrinsics import prefetch
+from nightrec.pipeline.compute.kernels import inlined
+from nightrec.pipeline.similarity.layout import Matrix
+from nightrec.pipeline.similarity.measures import Pair
+from nightrec.pipeline.similarity.sums import add_polynomial, read
 
 # A difference of sums this much smaller than the sums has lost too many digits to be trusted.
 _CANCELLATION = 1e-5

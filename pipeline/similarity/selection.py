@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pipeline.arrays import Floats, Indices
-from pipeline.compute.heap import Heap, bar, offer
-from pipeline.compute.kernels import inlined
-from pipeline.similarity.layout import Matrix
-from pipeline.similarity.measures import MEASURES, Measure, Needs
-from pipeline.similarity.pairs import careful_pair, quick_pair, width
+from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.compute.heap import Heap, bar, offer
+from nightrec.pipeline.compute.kernels import inlined
+from nightrec.pipeline.similarity.layout import Matrix
+from nightrec.pipeline.similarity.measures import MEASURES, Measure, Needs
+from nightrec.pipeline.similarity.pairs import careful_pair, quick_pair, width
 
 # Pairs are screened this many at a time, a bit each. Arrays of pairs are padded to match.
 BATCH = 64

@@ -2,11 +2,11 @@ import random
 
 import numpy as np
 
-from pipeline.arrays import with_values
-from pipeline.blend.candidates import nominate
-from pipeline.blend.links import Links
-from pipeline.blend.taste import FeatureTaste
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.arrays import with_values
+from nightrec.pipeline.blend.candidates import nominate
+from nightrec.pipeline.blend.links import Links
+from nightrec.pipeline.blend.taste import FeatureTaste
+from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
 from tests.tastes import FIRST_TIME, club_features, club_ratings, models_of
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.errors import NightrecError
+from nightrec.pipeline.errors import NightrecError
 from tests.cli.test_results import nightrec
 from tests.tastes import club_features, club_ratings
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 from sqlalchemy import create_engine, text
 
-from flows.cli.app import main
+from nightrec.flows.cli.app import main
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from flows.cli import demo
-from flows.cli.app import app
-from pipeline.errors import NightrecError
+from nightrec.flows.cli import demo
+from nightrec.flows.cli.app import app
+from nightrec.pipeline.errors import NightrecError
 from tests.postgres import free_port
 
 TITLE = "<img src=x> [red] | *x* :smile:"
@@ -83,7 +83,7 @@ def test_an_error_is_one_line_with_no_traceback_and_light_commands_stay_light(tm
         "-X",
         "importtime",
         "-c",
-        "from flows.cli.app import main; main()",
+        "from nightrec.flows.cli.app import main; main()",
         "show",
         "a",
     ]

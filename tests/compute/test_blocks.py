@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline.compute import machine
-from pipeline.compute.blocks import Compute
+from nightrec.pipeline.compute import machine
+from nightrec.pipeline.compute.blocks import Compute
 
 
 def test_blocks_cover_the_rows_and_fit_the_memory():

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
-from pipeline.compute import cluster
-from pipeline.compute.blocks import Compute
-from pipeline.errors import NightrecError
+from nightrec.pipeline.compute import cluster
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.errors import NightrecError
 from tests.postgres import free_port
 from tests.site import Site, random_ratings
 

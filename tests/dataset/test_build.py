@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from pipeline.errors import NightrecError
+from nightrec.pipeline.errors import NightrecError
 from tests.site import dataset
 
 

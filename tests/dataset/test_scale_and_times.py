@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline.dataset.scale import choose_liked_from
-from pipeline.dataset.times import DAY, to_seconds, without_strays
+from nightrec.pipeline.dataset.scale import choose_liked_from
+from nightrec.pipeline.dataset.times import DAY, to_seconds, without_strays
 
 EVERYTHING = -np.inf
 random = np.random.default_rng(0)

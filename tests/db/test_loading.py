@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 from sqlalchemy import select
 
-from pipeline.db.loading import TABLES, store
-from pipeline.errors import NightrecError
+from nightrec.pipeline.db.loading import TABLES, store
+from nightrec.pipeline.errors import NightrecError
 
 EARLY, LATE = datetime(2024, 1, 1), datetime(2024, 1, 1, 0, 0, 0, 500_000)
 

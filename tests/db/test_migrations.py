@@ -3,10 +3,10 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import inspect, select, text
 
-from pipeline.db import schema
-from pipeline.db.lock import exclusive
-from pipeline.db.migrate import MIGRATIONS, upgrade
-from pipeline.errors import NightrecError
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.db.lock import exclusive
+from nightrec.pipeline.db.migrate import MIGRATIONS, upgrade
+from nightrec.pipeline.errors import NightrecError
 
 
 def test_alembic_upgrades_from_the_checkout_and_finds_no_drift(database_url, monkeypatch):

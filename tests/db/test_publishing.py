@@ -9,12 +9,12 @@ import pyarrow as pa
 import pytest
 from sqlalchemy import make_url
 
-from pipeline.db import outputs, runs, schema
-from pipeline.db.lock import exclusive
-from pipeline.db.metrics import store_metrics
-from pipeline.db.migrate import upgrade
-from pipeline.errors import AlreadyRunningError, NightrecError
-from pipeline.night.run import open_run
+from nightrec.pipeline.db import outputs, runs, schema
+from nightrec.pipeline.db.lock import exclusive
+from nightrec.pipeline.db.metrics import store_metrics
+from nightrec.pipeline.db.migrate import upgrade
+from nightrec.pipeline.errors import AlreadyRunningError, NightrecError
+from nightrec.pipeline.night.run import open_run
 from tests.site import Site, random_ratings
 
 QUICK = {"recommendations": {"model": "item_knn"}, "evaluation": {"enabled": False}}

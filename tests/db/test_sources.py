@@ -9,9 +9,9 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from pipeline.db.snapshot import read_inputs
-from pipeline.db.sources import titles
-from pipeline.errors import NightrecError, PassingDatabaseError
+from nightrec.pipeline.db.snapshot import read_inputs
+from nightrec.pipeline.db.sources import titles
+from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 from tests.site import Site
 
 NOON = 1_704_110_400  # 2024-01-01 12:00 UTC
@@ -100,7 +100,7 @@ def test_a_bad_query_is_explained_and_changes_nothing(site, query, message):
     site.fill("a: x5, b: x5 y5").run()
     with pytest.raises(NightrecError, match=message) as failure:
         site.run(sources={"ratings": query})
-    assert not isinstance(failure.value, PassingDatabaseError)
+    assert not isinstance(failure.value, TransientDatabaseError)
     assert "great" not in str(failure.value)
     assert (site.listed("a"), site.sql("SELECT count(*) FROM nightrec_ratings")) == (["y"], [(3,)])
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from sklearn.metrics import ndcg_score, precision_score, recall_score
 
-from pipeline.evaluation.metrics import measure
-from pipeline.ranking.lists import Lists
+from nightrec.pipeline.evaluation.metrics import measure
+from nightrec.pipeline.ranking.lists import Lists
 from tests.site import dataset
 
 ITEMS = 8

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline.arrays import entry_rows
-from pipeline.evaluation.splits import Kind, most_lifelike_split, split
+from nightrec.pipeline.arrays import entry_rows
+from nightrec.pipeline.evaluation.splits import Kind, most_lifelike_split, split
 from tests.site import dataset
 from tests.tastes import club_features, club_ratings
 

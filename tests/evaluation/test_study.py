@@ -3,13 +3,13 @@ import random
 import numpy as np
 import pytest
 
-from pipeline.blend.model import FixedWeights
-from pipeline.blend.ranker import Ranker
-from pipeline.evaluation import study as study_module
-from pipeline.evaluation.splits import most_lifelike_split
-from pipeline.evaluation.study import clear_winner, study
-from pipeline.models.registry import Models
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.blend.model import FixedWeights
+from nightrec.pipeline.blend.ranker import Ranker
+from nightrec.pipeline.evaluation import study as study_module
+from nightrec.pipeline.evaluation.splits import most_lifelike_split
+from nightrec.pipeline.evaluation.study import clear_winner, study
+from nightrec.pipeline.models.registry import Models
+from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
 from tests.tastes import CLUBS, FIRST_TIME, club_features, club_of, club_ratings, models_of, named
 

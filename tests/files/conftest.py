@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.files.options import ReadOptions
+from nightrec.pipeline.files.options import ReadOptions
 
 
 @pytest.fixture

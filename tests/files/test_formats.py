@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import NightrecError
-from pipeline.files import delimited
-from pipeline.files.items import read_items
-from pipeline.files.options import ReadOptions
-from pipeline.files.ratings import read_ratings
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files import delimited
+from nightrec.pipeline.files.items import read_items
+from nightrec.pipeline.files.options import ReadOptions
+from nightrec.pipeline.files.ratings import read_ratings
 from tests.files.support import parquet, rows, workbook
 
 HEADER = "user_id,item_id,rating,rated_at\n"

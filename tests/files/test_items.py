@@ -1,7 +1,7 @@
 import pytest
 
-from pipeline.errors import NightrecError
-from pipeline.files.items import read_features, read_items
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.items import read_features, read_items
 from tests.files.support import parquet, rows, workbook
 
 FILMS = [("007", "Amélie, again"), ("8", "Up")]

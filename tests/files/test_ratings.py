@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import NightrecError
-from pipeline.files.options import ReadOptions
-from pipeline.files.ratings import read_exclusions, read_ratings
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.options import ReadOptions
+from nightrec.pipeline.files.ratings import read_exclusions, read_ratings
 from tests.files.support import rows
 
 

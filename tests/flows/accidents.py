@@ -11,10 +11,10 @@ import psycopg  # noqa: F401
 import pyarrow as pa
 from numba.core.registry import cpu_target
 
-from flows.nightly import nightly
-from flows.stages import Watcher, watcher
-from pipeline.db import outputs, runs
-from pipeline.errors import NightrecError
+from nightrec.flows.nightly import nightly
+from nightrec.flows.stages import Watcher, watcher
+from nightrec.pipeline.db import outputs, runs
+from nightrec.pipeline.errors import NightrecError
 
 # Forked from a process that has imported everything, a run starts in a fraction of the time.
 _processes = multiprocessing.get_context("forkserver")

@@ -5,7 +5,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from flows.server.home import Home
+from nightrec.flows.server.home import Home
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 import pyarrow as pa
 
-from pipeline.db.database import Database
-from pipeline.db.loading import store
-from pipeline.db.migrate import upgrade
-from pipeline.settings import load_settings
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.loading import store
+from nightrec.pipeline.db.migrate import upgrade
+from nightrec.pipeline.settings import load_settings
 
 NIGHTREC = Path(sys.executable).with_name("nightrec")
 HOSTILE = "<img src=x> [red] | *x* www.example.com"

@@ -13,11 +13,11 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from sqlalchemy import make_url
 
-from flows import stages
-from flows.cli.run import run_night
-from pipeline.db import overview
-from pipeline.db.runs import recent_runs
-from pipeline.errors import NightrecError, PassingDatabaseError
+from nightrec.flows import stages
+from nightrec.flows.cli.run import run_night
+from nightrec.pipeline.db import overview
+from nightrec.pipeline.db.runs import recent_runs
+from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 from tests.flows.support import Shop, nightrec, own_environment, wait_until
 from tests.postgres import free_port
 
@@ -98,8 +98,8 @@ def test_a_report_that_fails_does_not_fail_a_published_run(tmp_path, monkeypatch
     assert shop.states() == ["published"]
 
 
-@pytest.mark.parametrize(("error", "tries"), [(PassingDatabaseError, 3), (NightrecError, 1), (KeyError, 1)])
-def test_only_passing_database_errors_are_retried(error, tries, monkeypatch):
+@pytest.mark.parametrize(("error", "tries"), [(TransientDatabaseError, 3), (NightrecError, 1), (KeyError, 1)])
+def test_only_transient_database_errors_are_retried(error, tries, monkeypatch):
     monkeypatch.setattr(stages, "RETRY_DELAYS", [0.0, 0.0])
     attempts = []
 

@@ -8,12 +8,12 @@ import pytest
 from sqlalchemy import update
 from typer.testing import CliRunner
 
-from flows.cli.app import app
-from flows.cli.operate import _shelf_life
-from pipeline.db.schema import runs
-from pipeline.errors import NightrecError
-from pipeline.night.run import open_run
-from pipeline.settings import Schedule, load_settings
+from nightrec.flows.cli.app import app
+from nightrec.flows.cli.operate import _shelf_life
+from nightrec.pipeline.db.schema import runs
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.night.run import open_run
+from nightrec.pipeline.settings import Schedule, load_settings
 from tests.flows.support import HOSTILE, Shop
 
 

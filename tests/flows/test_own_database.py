@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, NullPool, create_engine, make_url, text
 
-from flows.cli.run import run_night
+from nightrec.flows.cli.run import run_night
 from tests.flows.support import nightrec
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-database.md").read_text()

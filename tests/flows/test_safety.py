@@ -11,12 +11,12 @@ import pytest
 from prefect import get_client
 from prefect.states import Running
 
-from flows import failures
-from flows.nightly import nightly
-from flows.stages import Watcher, watcher
-from pipeline.db.runs import DIED, published_run
-from pipeline.db.schema import OUTPUTS
-from pipeline.errors import NightrecError, PassingDatabaseError
+from nightrec.flows import failures
+from nightrec.flows.nightly import nightly
+from nightrec.flows.stages import Watcher, watcher
+from nightrec.pipeline.db.runs import DIED, published_run
+from nightrec.pipeline.db.schema import OUTPUTS
+from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 from tests.flows import accidents
 from tests.flows.support import Shop, nightrec
 from tests.postgres import PostgresServer
@@ -157,7 +157,7 @@ def test_a_run_that_lost_its_lock_in_a_restart_cannot_publish(tmp_path, api, mon
             server.stop()
             server.start()
 
-        with polling(shop, tolerated=[PassingDatabaseError]) as seen:
+        with polling(shop, tolerated=[TransientDatabaseError]) as seen:
             with when_stage_starts("write lists", restart), pytest.raises(NightrecError, match="lock went"):
                 nightly(str(shop.config))
             assert shop.execute(SIZES) == [first]

@@ -8,12 +8,12 @@ import httpx
 import psutil
 import pytest
 
-from flows.failures import database_label
-from flows.nightly import nightly
-from flows.server.home import Home
-from flows.serving import deploy
-from pipeline.db.runs import published_run
-from pipeline.settings import load_settings
+from nightrec.flows.failures import database_label
+from nightrec.flows.nightly import nightly
+from nightrec.flows.server.home import Home
+from nightrec.flows.serving import deploy
+from nightrec.pipeline.db.runs import published_run
+from nightrec.pipeline.settings import load_settings
 from tests.conftest import skip_or_fail
 from tests.flows.support import HOSTILE, Shop, has_ended, nightrec, own_environment, serving, wait_until
 
@@ -58,7 +58,9 @@ def served(tmp_path_factory, copy_state):
     with serving(folder, env=own_environment(**QUICK_POLLING)) as process:
         served = Served(shop, process)
         [server] = [
-            c for c in psutil.Process(process.pid).children() if "flows.server.process" in c.cmdline()
+            c
+            for c in psutil.Process(process.pid).children()
+            if "nightrec.flows.server.process" in c.cmdline()
         ]
         yield served
         process.terminate()

@@ -14,15 +14,15 @@ import httpx
 import psutil
 import pytest
 
-from flows.server.home import Home
-from flows.server.launcher import Server, running
-from pipeline.errors import NightrecError
+from nightrec.flows.server.home import Home
+from nightrec.flows.server.launcher import Server, running
+from nightrec.pipeline.errors import NightrecError
 from tests.flows.support import has_ended, own_environment, wait_until
 
 HOLD = """
 import sys, pathlib
-from flows.server.home import Home
-from flows.server.launcher import running
+from nightrec.flows.server.home import Home
+from nightrec.flows.server.launcher import running
 with running(Home(pathlib.Path(sys.argv[1]))) as address:
     print(address, flush=True)
     sys.stdin.read()
@@ -31,7 +31,7 @@ with running(Home(pathlib.Path(sys.argv[1]))) as address:
 QUICK_TASKS = """
 import sys, pathlib
 from prefect import flow, task
-from flows.server.launcher import prefect_server
+from nightrec.flows.server.launcher import prefect_server
 step = task(lambda: None, name="step")
 with prefect_server(pathlib.Path(sys.argv[1])) as server:
     server.check()

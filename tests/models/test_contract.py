@@ -5,9 +5,9 @@ import pickle
 import numpy as np
 import pytest
 
-from pipeline.blend.recipe import Recipe
-from pipeline.models.registry import BLEND, MODELS
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.blend.recipe import Recipe
+from nightrec.pipeline.models.registry import BLEND, MODELS
+from nightrec.pipeline.ranking.rules import Rules
 from tests.tastes import club_features, club_of, club_ratings, models_of, named
 
 ALL = [BLEND, *MODELS]

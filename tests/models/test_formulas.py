@@ -7,9 +7,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from pipeline.models.ease import USUAL_DROPOUT
-from pipeline.models.rp3beta import BETA, SHRINKAGE
-from pipeline.ranking.rules import Rules
+from nightrec.pipeline.models.ease import USUAL_DROPOUT
+from nightrec.pipeline.models.rp3beta import BETA, SHRINKAGE
+from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
 from tests.tastes import FIRST_TIME, club_ratings, models_of, named
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.models.naive_bayes import NaiveBayes
-from pipeline.ranking.rules import Rules
-from pipeline.settings import NaiveBayes as Settings
+from nightrec.pipeline.models.naive_bayes import NaiveBayes
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.settings import NaiveBayes as Settings
 from tests import oracle
 from tests.site import dataset
 from tests.textbook import EXERCISE_RATINGS, exercise_features

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.errors import NightrecError
+from nightrec.pipeline.errors import NightrecError
 from tests.site import TEXTBOOK, Site, random_ratings
 
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.errors import NightrecError
-from pipeline.night import plan
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.night import plan
 from tests.site import random_ratings
 
 

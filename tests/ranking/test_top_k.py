@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, eye_array
 
-from pipeline.arrays import Ragged
-from pipeline.ranking.rules import Rules
-from pipeline.ranking.scores import Columns, DenseScores, ProductScores, SharedScores
+from nightrec.pipeline.arrays import Ragged
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.ranking.scores import Columns, DenseScores, ProductScores, SharedScores
 from tests.site import dataset
 
 ITEMS = range(9)

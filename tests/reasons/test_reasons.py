@@ -3,12 +3,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.blend.recipe import Recipe
-from pipeline.blend.signals import NAMES
-from pipeline.models.registry import BLEND, MODELS
-from pipeline.ranking.rules import Rules
-from pipeline.reasons.kinds import Wording, feature_phrase
-from pipeline.reasons.reasoner import Reasoner
+from nightrec.pipeline.blend.recipe import Recipe
+from nightrec.pipeline.blend.signals import NAMES
+from nightrec.pipeline.models.registry import BLEND, MODELS
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.reasons.kinds import Wording, feature_phrase
+from nightrec.pipeline.reasons.reasoner import Reasoner
 from tests.tastes import club_features, club_of, club_ratings, models_of, named
 
 RATINGS = club_ratings(90)

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, random_array
 
-from pipeline.compute.blocks import Compute
-from pipeline.similarity import engine
-from pipeline.similarity.engine import AllPairs, Search
-from pipeline.similarity.measures import MEASURES
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.similarity import engine
+from nightrec.pipeline.similarity.engine import AllPairs, Search
+from nightrec.pipeline.similarity.measures import MEASURES
 from tests import oracle
 
 SCALES = [

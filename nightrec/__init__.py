@@ -1,0 +1,1 @@
+"""Nightly top-K recommendation tables from the ratings and events in a SQLite or Postgres database."""
