@@ -1,0 +1,1 @@
+"""What a value means, whether it comes from a file or from a query."""
