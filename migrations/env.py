@@ -1,6 +1,5 @@
 """Alembic's entry point: it works on the settings' database, under the lock and in one transaction."""
 
-import re
 from typing import Any
 
 from alembic import context
@@ -14,8 +13,8 @@ from nightrec.pipeline.settings import load_settings
 
 
 def is_ours(name: str | None, kind: str, _parents: Any) -> bool:
-    """Leave out the application's tables, and the partitions that come and go with runs."""
-    return kind != "table" or bool(re.fullmatch(rf"{PREFIX}\D+", name or ""))
+    """Leave out the application's tables."""
+    return kind != "table" or (name or "").startswith(PREFIX)
 
 
 database = context.config.attributes.get("database") or Database.of(load_settings())

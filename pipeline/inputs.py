@@ -1,6 +1,7 @@
 """What holds for input rows, whether they come from a file or from the database."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,40 @@ from numpy.typing import NDArray
 
 LARGEST_RATING = 1e12
 
+COLUMNS = {
+    "ratings": ("user_id", "item_id", "rating", "rated_at", "quantity"),
+    "items": ("item_id", "title", "available", "description"),
+    "item_features": ("item_id", "feature", "value"),
+    "exclusions": ("user_id", "item_id"),
+    "events": ("user_id", "item_id", "kind", "occurred_at", "order_id", "quantity"),
+}
+NUMBERS, TIMES = ("rating", "quantity"), ("rated_at", "occurred_at")
+
+
+def column_type(name: str) -> pa.DataType:
+    return pa.float64() if name in NUMBERS + TIMES else pa.string()
+
+
+def no_rows(name: str) -> pa.Table:
+    return pa.schema({column: column_type(column) for column in COLUMNS[name]}).empty_table()
+
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a run reads. All is text but `rating` and `rated_at`, which are infinite where unreadable."""
+    """What a run reads, with the `COLUMNS` of each input. Any cell may be null.
 
-    ratings: pa.Table  # user_id, item_id, rating, rated_at (a number that counts from an epoch)
-    items: pa.Table | None  # item_id, title, available; None when there is no catalogue
-    item_features: pa.Table  # item_id, feature, value
-    exclusions: pa.Table  # user_id, item_id
+    Numbers and times are doubles, infinite where unreadable, and times count from 1970. The rest is text.
+    """
+
+    ratings: pa.Table
+    items: pa.Table | None  # None when there is no catalogue
+    item_features: pa.Table
+    exclusions: pa.Table
+    mended: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # what was wrong, in how many rows
+    events: pa.Table = field(default_factory=lambda: no_rows("events"))
 
     def row_counts(self) -> dict[str, int]:
-        return {name: 0 if rows is None else len(rows) for name, rows in vars(self).items()}
+        return {name: len(getattr(self, name) or ()) for name in COLUMNS}
 
 
 def standing_rows(rows: NDArray[Any], pairs: NDArray[Any], ratings: Any, times: Any) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from pydantic import SecretStr
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from nightrec.pipeline.db.failures import explain_failure
@@ -85,6 +85,13 @@ class Database:
                     local["search_path"] = quote_name(self.schema)
                 connection.execute(select(*(func.set_config(*each, True) for each in local.items())))
             yield
+
+    def maintain(self, command: str, table: Table) -> None:
+        """Postgres's VACUUM or ANALYZE, outside any transaction."""
+        name = ".".join(quote_name(part) for part in (self.schema, table.name) if part)
+        with self.explaining_failures(), self.connect() as connection:
+            options = {"isolation_level": "AUTOCOMMIT", "no_parameters": True}
+            connection.execution_options(**options).exec_driver_sql(f"{command} {name}")
 
     def create_file(self) -> None:
         """Make a missing SQLite file, in WAL mode so that readers never wait. Others keep their mode."""

@@ -4,10 +4,12 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
     Double,
+    Identity,
     Index,
     Integer,
     MetaData,
@@ -26,8 +28,8 @@ VERSION_TABLE = f"{PREFIX}alembic_version"
 metadata = MetaData()
 
 
-def _table(name: str, *columns: Column[Any] | Index, **options: Any) -> Table:
-    return Table(PREFIX + name, metadata, *columns, sqlite_with_rowid=False, **options)
+def _table(name: str, *columns: Column[Any] | Index) -> Table:
+    return Table(PREFIX + name, metadata, *columns, sqlite_with_rowid=False)
 
 
 def _key(name: str, kind: type[Text | Integer] = Text) -> Column[Any]:
@@ -47,11 +49,24 @@ ratings = _table(
     Column("rating", Double),
     Column("rated_at", DateTime(timezone=True)),
 )
+events = Table(
+    f"{PREFIX}events",
+    metadata,
+    Column("user_id", Text),
+    _required("item_id", Text),
+    Column("kind", Text),
+    Column("occurred_at", DateTime(timezone=True)),
+    Column("order_id", Text),
+    # The database fills it in. Without a key, a subscriber would scan the table for each deleted row.
+    Column("event_id", BigInteger().with_variant(Integer, "sqlite"), Identity(), primary_key=True),
+    Index(f"{PREFIX}events_user", "user_id"),
+)
 items = _table(
     "items",
     _key("item_id"),
     Column("title", Text),
     Column("available", Boolean, nullable=False, server_default=true()),
+    Column("description", Text),
 )
 item_features = _table("item_features", _key("item_id"), _key("feature"), _key("value"))
 exclusions = _table("exclusions", _key("user_id"), _key("item_id"))
@@ -72,6 +87,7 @@ runs = _table(
     Column("timings", JSON),
     Column("notes", JSON),
     Column("settings", JSON),
+    Column("warning", Text),
     # The one published row is the pointer that the output views follow.
     Index(
         f"{PREFIX}runs_published",
@@ -95,10 +111,7 @@ class Output:
     def __init__(self, name: str, *columns: Column[Any]) -> None:
         self.name = name
         self.view: TableClause = table(PREFIX + name, *(column(c.name, c.type) for c in columns))
-        # On Postgres each run has its own partition, which is dropped whole and so leaves no bloat.
-        self.rows = _table(
-            f"run_{name}", _key("run_id", Integer), *columns, postgresql_partition_by="LIST (run_id)"
-        )
+        self.rows = _table(f"run_{name}", _key("run_id", Integer), *columns)
 
 
 def _similar(kind: str) -> Output:
@@ -134,8 +147,16 @@ model_recommendations = Output(
 )
 similar_items = _similar("item")
 similar_users = _similar("user")
+related_items = Output(
+    "related_items",
+    _key("item_id"),
+    _key("relation"),
+    _key("rank", Integer),
+    _required("other_item_id", Text),
+    _required("score", Double),
+)
 popular_items = Output(
     "popular_items", _key("rank", Integer), _required("item_id", Text), _required("score", Double)
 )
 
-OUTPUTS = (recommendations, model_recommendations, similar_items, similar_users, popular_items)
+OUTPUTS = (recommendations, model_recommendations, similar_items, similar_users, related_items, popular_items)

@@ -13,12 +13,11 @@ import pyarrow as pa
 
 from nightrec.pipeline.db.database import POSTGRES_LOCK_TIMEOUT, SQLITE_BUSY_SECONDS, Database
 from nightrec.pipeline.db.failures import explain_failure
-from nightrec.pipeline.db.sources import COLUMNS, Source
-from nightrec.pipeline.inputs import Inputs
+from nightrec.pipeline.db.sources import Source
+from nightrec.pipeline.inputs import COLUMNS, NUMBERS, TIMES, Inputs, column_type
 from nightrec.pipeline.settings import Settings
 
-_NO_NUMBER, _NO_TEXT = pa.scalar(None, pa.float64()), pa.scalar(None, pa.string())
-_LEFT_OUT = {"rating": _NO_NUMBER, "rated_at": _NO_NUMBER, "title": _NO_TEXT, "available": "true"}
+_BLOCK_ROWS = 2**18
 
 
 def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
@@ -37,8 +36,14 @@ def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
 def _completed(table: pa.Table, name: str) -> pa.Table:
     for column in COLUMNS[name]:
         if column not in table.column_names:
-            table = table.append_column(column, pa.repeat(_LEFT_OUT[column], len(table)))
+            table = table.append_column(column, _left_out(column, len(table)))
     return table.select(COLUMNS[name])
+
+
+def _left_out(column: str, length: int) -> pa.ChunkedArray:
+    """One block over and over, so that it takes next to no memory."""
+    block = pa.repeat(pa.scalar("true" if column == "available" else None, column_type(column)), _BLOCK_ROWS)
+    return pa.chunked_array([block] * (length // _BLOCK_ROWS + 1))[:length]
 
 
 def _read_sqlite(database: Database, sources: Sequence[Source]) -> list[pa.Table]:
@@ -64,7 +69,7 @@ def _read_sqlite(database: Database, sources: Sequence[Source]) -> list[pa.Table
 def _sqlite_queries(source: Source) -> list[str]:
     """Our own ratings come in two halves, for the reader to fetch side by side."""
     # ADBC guesses a SQLite column's type from its first rows, so a made-up row goes first.
-    made_up = ", ".join("0.0" if name in ("rating", "rated_at") else "' '" for name in source.columns)
+    made_up = ", ".join("0.0" if name in NUMBERS + TIMES else "' '" for name in source.columns)
     query = f"SELECT {made_up} UNION ALL {source.sql()}"
     if not (source.is_ours and source.name == "ratings"):
         return [query]

@@ -10,15 +10,12 @@ from nightrec.pipeline.db.casts import PostgresCasts, SqliteCasts
 from nightrec.pipeline.db.database import Database, parse_url, quote_name
 from nightrec.pipeline.db.schema import PREFIX
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.inputs import COLUMNS, NUMBERS, TIMES
 from nightrec.pipeline.settings import Settings
 
-COLUMNS = {
-    "ratings": ("user_id", "item_id", "rating", "rated_at"),
-    "items": ("item_id", "title", "available"),
-    "item_features": ("item_id", "feature", "value"),
-    "exclusions": ("user_id", "item_id"),
-}
-OPTIONAL = {"rating", "rated_at", "title", "available"}
+_REQUIRED = {"user_id", "item_id", "feature", "value"}
+# Few queries have these, so leaving them out is no sign of a forgotten AS.
+_RARE = {"quantity", "description"}
 
 
 class Source:
@@ -53,7 +50,7 @@ class Source:
     @property
     def columns(self) -> list[str]:
         """What `sql` gives: the input's columns, less the optional ones that the query leaves out."""
-        return [name for name in COLUMNS[self.name] if name in self.found or name not in OPTIONAL]
+        return [name for name in COLUMNS[self.name] if name in self.found or name in _REQUIRED]
 
     def sql(self) -> str:
         if self.name == "item_features" and not {"feature", "value"} <= self.found.keys():
@@ -61,7 +58,11 @@ class Source:
         selected = ", ".join(f"{self._column(name)} AS {name}" for name in self.columns)
         names = COLUMNS[self.name]
         # `stars` without `AS rating` would silently turn every review, however bad, into a like.
-        if (left_out := set(names) - self.found.keys()) and (unused := self.found.keys() - set(names)):
+        if (
+            not self.is_ours
+            and (left_out := set(names) - _RARE - self.found.keys())
+            and (unused := self.found.keys() - set(names))
+        ):
             raise NightrecError(
                 f"{self.subject} has no column {' or '.join(sorted(left_out))}, but has "
                 f"{', '.join(sorted(unused))}, which would go unread. Rename it with AS, or leave it out."
@@ -80,7 +81,13 @@ class Source:
         if self.is_ours and name.endswith("_id"):
             return self.found[name][0]  # text already, and without a cast its index can be used
         if name in self.found:
-            cast = {"rating": self.casts.number, "rated_at": self.casts.time}.get(name, self.casts.text)
+            cast = (
+                self.casts.number
+                if name in NUMBERS
+                else self.casts.time
+                if name in TIMES
+                else self.casts.text
+            )
             return cast(*self.found[name])
         raise NightrecError(
             f"{self.subject} has no column {name}; it has {', '.join(self.found)}. Name one with `AS {name}`."
@@ -111,6 +118,12 @@ def own_items(settings: Settings, user_id: str) -> set[str]:
     """What the user has rated, or must not be shown, as of today."""
     sources = Source(settings, "ratings"), Source(settings, "exclusions")
     return {row.item_id for source in sources for row in source.find("user_id", [user_id])}
+
+
+def own_events(settings: Settings, user_id: str) -> list[tuple[str, str | None]]:
+    """The item and kind of each of the user's events, as of today."""
+    rows = Source(settings, "events").find("user_id", [user_id])
+    return [(row.item_id, getattr(row, "kind", None)) for row in rows]
 
 
 def _type_name(column: Any) -> str:

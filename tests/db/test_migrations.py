@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from alembic import command
 from alembic.config import Config
@@ -5,13 +7,13 @@ from sqlalchemy import inspect, select, text
 
 from nightrec.pipeline.db import schema
 from nightrec.pipeline.db.lock import exclusive
-from nightrec.pipeline.db.migrate import MIGRATIONS, upgrade
+from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.errors import NightrecError
 
 
 def test_alembic_upgrades_from_the_checkout_and_finds_no_drift(database_url, monkeypatch):
     monkeypatch.setenv("NIGHTREC_DATABASE_URL", database_url)
-    config = Config(MIGRATIONS.parent / "alembic.ini")
+    config = Config(Path(__file__).parents[2] / "alembic.ini")
     command.upgrade(config, "head")
     command.check(config)
 

@@ -19,6 +19,7 @@ NOON = 1_704_110_400  # 2024-01-01 12:00 UTC
 
 def read(site, name, query):
     rows = getattr(read_inputs(site.configure(sources={name: query})), name)
+    rows = rows.select([name for name in rows.column_names if name not in ("quantity", "description")])
     return [tuple(row.values()) for row in rows.to_pylist()]
 
 
