@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import nights, peers
 from benchmarks.data import SHAPES, generate, read_real, with_robot_and_hit
 from nightrec.pipeline.compute.blocks import Compute
-from nightrec.pipeline.settings import Compute as ComputeSettings
+from nightrec.pipeline.settings import Settings
 
 PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth", "strain")
 
@@ -21,7 +21,7 @@ parser.add_argument("--databases", nargs="+", choices=nights.DATABASES, default=
 parser.add_argument("--real", type=Path, help="a folder with public data sets in subfolders, as published")
 arguments = parser.parse_args()
 
-compute = Compute.of(ComputeSettings())
+compute = Compute.of(Settings())
 generated = cache(lambda name: generate(SHAPES[name]))
 matrices = {name: partial(generated, name) for name in arguments.shapes}
 patterns = ("*/*ratings.*", "*/user_artists.dat") if arguments.real else ()

@@ -22,9 +22,10 @@ from nightrec.pipeline.arrays import entry_rows, ranks_within, with_values
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.dataset.data import Dataset
 from nightrec.pipeline.dataset.features import build_features
-from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.models.item_knn import ItemKnn
+from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.models.naive_bayes import NaiveBayes
-from nightrec.pipeline.models.protocol import Model
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
 from nightrec.pipeline.similarity.engine import AllPairs, Search
@@ -146,7 +147,8 @@ def _item_knn(name: str, data: Dataset, compute: Compute) -> None:
     def with_implicit() -> Any:
         return library.recommend(np.arange(data.user_count), histories, N=TOP_K)[1].clip(0)
 
-    ours = partial(_our_lists, lambda: ItemKnn(data.likes, neighbors), data, compute)
+    context = Context(History(data), compute, neighbors={"item_knn": neighbors})
+    ours = partial(_our_lists, lambda: ItemKnn(context, Search("jaccard", NEIGHBORS)), data, compute)
     ours()
     timings = race(
         {
@@ -184,7 +186,12 @@ def _naive_bayes(name: str, data: Dataset, compute: Compute) -> None:
             best.append(-np.sort(np.partition(-scores, TOP_K)[:TOP_K]))
         return np.array(best)
 
-    ours = partial(_our_lists, lambda: NaiveBayes(data, NaiveBayesSettings(threshold=0)), data, compute)
+    ours = partial(
+        _our_lists,
+        lambda: NaiveBayes(Context(History(data), compute), NaiveBayesSettings(threshold=0)),
+        data,
+        compute,
+    )
     ours()
     timings = race({"nightrec": ours, "scikit-learn, scaled": with_scikit_learn})
     peer = timings["scikit-learn, scaled"]

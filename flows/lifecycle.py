@@ -1,7 +1,7 @@
 """What Prefect needs to hear as a run opens and concludes."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,14 @@ from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed
 
 from nightrec.flows.catching_up import skip_missed_nights
-from nightrec.flows.failures import close_dead_runs, explain
+from nightrec.flows.failures import close_dead_runs
 from nightrec.flows.report.page import headline, skips
 from nightrec.flows.server.launcher import keep_alive
 from nightrec.flows.stages import advance, stage, timing_stages, watcher
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.migrate import upgrade
-from nightrec.pipeline.night.run import Run, open_run
+from nightrec.pipeline.night.run import Published, Run, open_run
 from nightrec.pipeline.settings import load_settings
-
-# A scheduled run waits for a database that is restarting. A person would rather be told at once.
-reach_database = stage("reach the database")(upgrade)
 
 
 @contextmanager
@@ -34,25 +31,26 @@ def opened(config: str | None) -> Iterator[Run]:
     if flow_run.deployment_id:
         skip_missed_nights(flow_run.deployment_id)
     settings = load_settings(Path(config) if config else None)
-    with _logging_to_prefect(), timing_stages() as timings, ExitStack() as stack:
+    with _logging_to_prefect(), ExitStack() as stack:
         if flow_run.deployment_id:
             stack.enter_context(keep_alive(settings.state_folder))
-            reach_database(Database.of(settings))
-        run = stack.enter_context(open_run(settings, str(flow_run.id)))
-        run.timings, run.compute.on_progress = timings, advance
+            # A scheduled run waits for a database that is restarting. A person would rather be told at once.
+            stage("reach the database", upgrade, Database.of(settings))
+        run = stack.enter_context(open_run(settings, str(flow_run.id), advance))
+        stack.enter_context(timing_stages(run.timings))
         close_dead_runs(run.database, flow_run.id)
         get_client(sync_client=True).set_flow_run_name(flow_run.id, f"run {run.id}")
         yield run
 
 
-def concluded(run: Run, extras: Sequence[State[Any]]) -> State[Any]:
+def concluded(published: Published) -> State[Any]:
     """The result is the run's id."""
-    failures = [state.result(raise_on_failure=False) for state in extras if not state.is_completed()]
-    warnings = [f"After publishing: {explain(error)}" for error in failures]
-    for line in skips(run):
+    for line in skips(published):
         get_run_logger().info(line)
-    watcher.get().published([headline(run), *skips(run), *run.notes, *warnings])
-    return Completed(message=" ".join([headline(run), *warnings]), data=run.id)
+    watcher.get().published(
+        [headline(published), *skips(published), *published.record.notes, *published.warnings]
+    )
+    return Completed(message=" ".join([headline(published), *published.warnings]), data=published.run_id)
 
 
 @contextmanager

@@ -1,28 +1,27 @@
-"""The night, from start to finish."""
+"""The night, from start to finish: what each stage takes and gives."""
 
-from typing import Any
+from nightrec.flows.report.page import write_report
+from nightrec.flows.stages import optional_stage, stage
+from nightrec.pipeline.night.evaluation import evaluate, learn
+from nightrec.pipeline.night.lists import fit_models, write_lists
+from nightrec.pipeline.night.run import Published, Run
+from nightrec.pipeline.night.similarities import write_similar_items, write_similar_users
+from nightrec.pipeline.night.site import read_guarded
 
-from prefect import State, flow
 
-from nightrec.flows import tasks
-from nightrec.flows.failures import failing_in_one_sentence, notify
-from nightrec.flows.lifecycle import concluded, opened
-
-
-@flow(name="nightrec", on_failure=[notify], on_crashed=[notify])
-@failing_in_one_sentence
-def nightly(config: str | None = None, force: bool = False) -> State[Any]:
-    """Read the ratings, compute similarities and lists, and publish them all at once."""
-    with opened(config) as run:
-        tasks.make_room(run)
-        night = tasks.read_inputs(run, force)
-        if "items" in night.plan.between:
-            tasks.similar_items(night)
-        if "users" in night.plan.between:
-            tasks.similar_users(night)
-        tasks.evaluate(night)
-        tasks.write_lists(night)
-        tasks.publish(run)
-        # The lists are out, so these two may fail without failing the night.
-        extras = [tasks.report(night, return_state=True), tasks.prune(run, return_state=True)]
-    return concluded(run, extras)
+def night(run: Run, force: bool = False) -> Published:
+    stage("make room", run.prune)
+    site = stage("read inputs", read_guarded, run, force)
+    items = stage("similar items", write_similar_items, run, site)
+    users = stage("similar users", write_similar_users, run, site)
+    # Nested, so that the models of the held-out split are freed before tonight's are fitted.
+    evaluation = stage("evaluate", evaluate, site, stage("learn", learn, site))
+    lister = stage("fit models", fit_models, site, evaluation.recipe, items.neighbors | users.neighbors)
+    lists = stage("write lists", write_lists, run, site, lister)
+    record = site.record + items.record + users.record + evaluation.record + lists
+    published = stage("publish", run.publish, record, evaluation.figures)
+    # The lists are out, so these two may fail without failing the night.
+    return published.warning_of(
+        optional_stage("report", write_report, run, site, published, lister.name),
+        optional_stage("prune old runs", run.prune),
+    )

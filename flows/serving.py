@@ -12,7 +12,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from nightrec.flows.failures import database_label, notification_block
-from nightrec.flows.nightly import nightly
+from nightrec.flows.flow import nightly
 from nightrec.flows.server.launcher import Server
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.errors import NightrecError

@@ -1,6 +1,6 @@
 """What makes a function a stage of the night: a Prefect task that is timed, watched and retried."""
 
-import functools
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,12 +9,13 @@ from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
-from prefect import State, Task, task
+from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
-from prefect.context import TaskRunContext
+from prefect.context import FlowRunContext, TaskRunContext
 
-from nightrec.pipeline.errors import TransientDatabaseError
+from nightrec.flows.failures import explain
+from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -43,34 +44,48 @@ _timings: ContextVar[dict[str, float]] = ContextVar("timings")
 _bar: ContextVar["ProgressBar"] = ContextVar("bar")
 
 
-def stage(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
-    def decorate(work: Callable[P, R]) -> Task[P, R]:
-        @functools.wraps(work)
-        def watched(*args: P.args, **kwargs: P.kwargs) -> R:
-            with _watching(name):
-                return work(*args, **kwargs)
+def stage(name: str, work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    """Outside a Prefect flow, this is a plain call."""
+    if FlowRunContext.get() is None:
+        return work(*args, **kwargs)
+    # Prefect sees neither the arguments nor the result. It would walk through them, hash them and hold them.
+    results: list[R] = []
 
-        return task(
-            name=name,
-            task_run_name=name,
-            retries=len(RETRY_DELAYS),
-            retry_delay_seconds=RETRY_DELAYS,
-            retry_condition_fn=_is_transient,
-            # By default Prefect would hash every argument and hold every result until the night ends.
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            cache_result_in_memory=False,
-        )(watched)
+    @task(
+        name=name,
+        task_run_name=name,
+        retries=len(RETRY_DELAYS),
+        retry_delay_seconds=RETRY_DELAYS,
+        retry_condition_fn=_is_transient,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )
+    def watched() -> None:
+        with _watching(name):
+            results.append(work(*args, **kwargs))
 
-    return decorate
+    watched()
+    return results.pop()
+
+
+def optional_stage(name: str, work: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> str | None:
+    """What went wrong, if anything did."""
+    try:
+        stage(name, work, *args, **kwargs)
+    except Exception as error:
+        logging.getLogger(__name__).warning(
+            "The stage %s failed.", name, exc_info=not isinstance(error, NightrecError)
+        )
+        return explain(error)
+    return None
 
 
 @contextmanager
-def timing_stages() -> Iterator[dict[str, float]]:
-    """Seconds by stage, filled in as the stages end."""
-    token = _timings.set({})
+def timing_stages(timings: dict[str, float]) -> Iterator[None]:
+    """Seconds by stage are filled in as the stages end."""
+    token = _timings.set(timings)
     try:
-        yield _timings.get()
+        yield
     finally:
         _timings.reset(token)
 

@@ -6,13 +6,12 @@ import math
 import pyarrow as pa
 from sqlalchemy import insert, text
 
+from nightrec.flows.nightly import night
 from nightrec.pipeline.dataset.build import build_dataset
 from nightrec.pipeline.db import schema
 from nightrec.pipeline.db.database import Database, parse_url
 from nightrec.pipeline.db.migrate import upgrade
-from nightrec.pipeline.inputs import Inputs
-from nightrec.pipeline.night import evaluation, lists, similarities
-from nightrec.pipeline.night.night import read_night
+from nightrec.pipeline.inputs import COLUMNS, Inputs, column_type
 from nightrec.pipeline.night.run import open_run
 from nightrec.pipeline.settings import Ratings, load_settings
 
@@ -33,23 +32,25 @@ def triples(ratings):
     return list(ratings)
 
 
-def arrow(rows, **types):
-    padded = [(*row, None)[: len(types)] for row in rows]
-    return pa.table(
-        {name: pa.array([row[n] for row in padded], kind) for n, (name, kind) in enumerate(types.items())}
+def arrow(name, rows):
+    columns = COLUMNS[name]
+    padded = [(*row, *[None] * len(columns)) for row in rows]
+    return pa.table({c: pa.array([row[n] for row in padded], column_type(c)) for n, c in enumerate(columns)})
+
+
+def inputs_of(ratings=(), features=(), items=None, exclusions=(), events=()):
+    return Inputs(
+        ratings=arrow("ratings", triples(ratings)),
+        items=items and arrow("items", items),
+        item_features=arrow("item_features", features),
+        exclusions=arrow("exclusions", exclusions),
+        events=arrow("events", events),
     )
 
 
-def dataset(ratings, features=(), items=None, exclusions=(), liked_from="auto"):
+def dataset(ratings=(), features=(), items=None, liked_from="auto", **others):
     """(Dataset, Names, Findings), with no database."""
-    word, number = pa.string(), pa.float64()
-    inputs = Inputs(
-        arrow(triples(ratings), user_id=word, item_id=word, rating=number, rated_at=number),
-        items and arrow(items, item_id=word, title=word, available=word),
-        arrow(features, item_id=word, feature=word, value=word),
-        arrow(exclusions, user_id=word, item_id=word),
-    )
-    return build_dataset(inputs, Ratings(liked_from=liked_from))
+    return build_dataset(inputs_of(ratings, features, items, **others), Ratings(liked_from=liked_from))
 
 
 def _toml(value):
@@ -83,19 +84,11 @@ class Site:
         return self
 
     def run(self, force=False, **sections):
-        """The flow's stages without Prefect, which is several times quicker."""
+        """The night without Prefect, which is several times quicker."""
         with open_run(self.configure(**sections)) as run:
-            run.make_room()
-            night = read_night(run, force)
-            if "items" in night.plan.between:
-                similarities.write_similar_items(night)
-            if "users" in night.plan.between:
-                similarities.write_similar_users(night)
-            evaluation.evaluate(night)
-            lists.write_lists(night)
-            run.publish()
-            run.prune()
-        return run
+            published = night(run, force)
+        assert not published.warnings
+        return published
 
     def sql(self, *statements, **parameters):
         with self.database.writing() as connection:

@@ -1,11 +1,17 @@
 """Generated ratings with a known answer: each user likes the items of one club, and dislikes the others'."""
 
 import random
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
 
 from nightrec.pipeline.compute.blocks import Compute
-from nightrec.pipeline.models.registry import Models
+from nightrec.pipeline.models.blend.model import Blend, FixedWeights
+from nightrec.pipeline.models.registry import BLEND, MEMBERS, MODELS, usual_configs
+from nightrec.pipeline.night.site import make_site
 from nightrec.pipeline.settings import Settings
-from tests.site import dataset
+from tests.site import inputs_of
 
 CLUBS = ("Jazz", "Opera", "Punk")
 ITEMS_PER_CLUB = 20
@@ -33,9 +39,31 @@ def club_features():
     return [(f"{club}-{n}", "genre", club) for club in CLUBS for n in range(ITEMS_PER_CLUB + 2)]
 
 
-def models_of(ratings, features=(), memory_limit=2**30, settings=None, **inputs):
-    data, names, _ = dataset(ratings, features, **inputs)
-    return Models(data, Settings(**settings or {}), Compute(2, memory_limit), pairs_users=True), names
+class Models:
+    """The models of some data, each fitted when a test asks for it."""
+
+    def __init__(self, site):
+        self.site, self.data, self.history, self.rules = site, site.data, site.context.history, site.rules
+        self.configs = usual_configs(site.settings)
+        self.users = np.arange(site.data.user_count, dtype=np.int32)
+
+    @cache  # noqa: B019
+    def __getitem__(self, name):
+        if name == BLEND:
+            return self.blend(FixedWeights())
+        return MODELS[name](self.site.context, self.configs[name])
+
+    def blend(self, ranker):
+        return Blend({name: self[name] for name in MEMBERS if not self.obstacle(name)}, self.history, ranker)
+
+    def obstacle(self, name):
+        return name != BLEND and MODELS[name].obstacle(self.site.context, self.configs[name])
+
+
+def models_of(ratings=(), features=(), memory_limit=2**30, settings=None, liked_from="auto", **inputs):
+    settings = Settings(**settings or {}, ratings={"liked_from": liked_from})
+    site = make_site(inputs_of(ratings, features, **inputs), settings, Compute(2, 2**34))
+    return Models(replace(site, context=replace(site.context, compute=Compute(2, memory_limit)))), site.names
 
 
 def named(lists, names):

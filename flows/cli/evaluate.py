@@ -7,24 +7,21 @@ from nightrec.pipeline.errors import NightrecError
 def evaluate(output: FormatOption = Format.TABLE, config: ConfigOption = None) -> None:
     """Compare the models on held-out ratings. Nothing is written."""
     from nightrec.pipeline.compute.blocks import Compute
-    from nightrec.pipeline.dataset.build import build_dataset
-    from nightrec.pipeline.db.snapshot import read_inputs
     from nightrec.pipeline.evaluation.metrics import METRICS
-    from nightrec.pipeline.evaluation.study import study
-    from nightrec.pipeline.models.registry import Models
-    from nightrec.pipeline.night.plan import make_plan
+    from nightrec.pipeline.night import evaluation
+    from nightrec.pipeline.night.site import read_site
     from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
-    data, _, findings = build_dataset(read_inputs(settings), settings.ratings)
-    compute = Compute.of(settings.compute)
-    remark(f"Fitting every model on part of {data.ratings.nnz:,} ratings…", "dim")
-    found = study(
-        Models(data, settings, compute, make_plan(data, settings, compute).pairs_users), every_measure=True
+    settings = settings.model_copy(
+        update={"evaluation": settings.evaluation.model_copy(update={"enabled": True})}
     )
+    site = read_site(settings, Compute.of(settings))
+    remark(f"Fitting every model on part of {site.data.ratings.nnz:,} ratings…", "dim")
+    found = evaluation.evaluate(site, evaluation.learn(site), every_measure=True)
     if not found.figures:
         raise NightrecError("There are too few likes to hold any out. Load more ratings, and try again.")
-    for sentence in (*findings.notes, *found.notes):
+    for sentence in (site.record + found.record).notes:
         remark(sentence)
     baseline = found.figures["popular"]["ndcg"]
     rows = [

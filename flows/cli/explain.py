@@ -20,12 +20,12 @@ def explain(
     config: ConfigOption = None,
 ) -> None:
     """Say why an item is on a user's list, or why it is not."""
-    from nightrec.pipeline.dataset.build import build_dataset
+    from nightrec.pipeline.compute.blocks import Compute
     from nightrec.pipeline.db import results
     from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.db.related import related_items
-    from nightrec.pipeline.db.snapshot import read_inputs
-    from nightrec.pipeline.reasons.explanation import Explanation
+    from nightrec.pipeline.night.explanation import Explanation
+    from nightrec.pipeline.night.site import read_site
     from nightrec.pipeline.settings import load_settings
 
     if output is Format.CSV:
@@ -33,8 +33,7 @@ def explain(
     settings = load_settings(config)
     database = Database.of(settings)
     results.published_settings(database)
-    data, names, _ = build_dataset(read_inputs(settings), settings.ratings)
-    today = Explanation(data, names, settings, user, item)
+    today = Explanation(read_site(settings, Compute.of(settings)), user, item)
     related = related_items(database, item, list(today.history))
     parts = {
         "user_id": user,

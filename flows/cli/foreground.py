@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TaskProgre
 
 from nightrec.flows.cli.terminal import error_console, remark, say
 from nightrec.flows.failures import database_label
-from nightrec.flows.nightly import nightly
+from nightrec.flows.flow import nightly
 from nightrec.flows.server.launcher import Server
 from nightrec.flows.stages import Watcher, watcher
 from nightrec.pipeline.db.database import Database

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from prefect.artifacts import create_markdown_artifact
+from prefect.context import FlowRunContext
 
 from nightrec.flows.report import charts
 from nightrec.flows.report.markdown import bullets, literal, table
 from nightrec.pipeline.db import overview
 from nightrec.pipeline.db.schema import PREFIX
-from nightrec.pipeline.night.night import Night
-from nightrec.pipeline.night.run import Run
+from nightrec.pipeline.night.run import Published, Run
+from nightrec.pipeline.night.site import Site
 
 USERS_COMPARED = 500
 SAMPLE_LISTS = 3
@@ -23,59 +24,61 @@ CHARTED = "ndcg"
 History = Mapping[str, Mapping[str, Mapping[int, float]]]
 
 
-def headline(run: Run) -> str:
-    users, ratings, items = (_counted(run.counts["dataset"], name) for name in ("users", "ratings", "items"))
-    listed = _counted(run.counts["written"], "recommendations")
-    return f"Published run {run.id}: {listed} for {users}, from {ratings} of {items}."
+def headline(published: Published) -> str:
+    counts = published.record.counts
+    users, ratings, items = (_counted(counts["dataset"], name) for name in ("users", "ratings", "items"))
+    listed = _counted(counts["written"], "recommendations")
+    return f"Published run {published.run_id}: {listed} for {users}, from {ratings} of {items}."
 
 
-def _counted(counts: Mapping[str, int], plural: str) -> str:
+def _counted(counts: Mapping[str, float], plural: str) -> str:
     return f"{counts[plural]:,} {plural.removesuffix('s') if counts[plural] == 1 else plural}"
 
 
-def skips(run: Run) -> list[str]:
-    return [f"Skipped {why}: {count:,}." for why, count in run.counts["skipped"].items()]
+def skips(published: Published) -> list[str]:
+    return [f"Skipped {why}: {count:,}." for why, count in published.record.counts["skipped"].items()]
 
 
-def write_report(night: Night) -> None:
-    create_markdown_artifact(_page(night), key="nightrec-report", description=headline(night.run))
+def write_report(run: Run, site: Site, published: Published, model: str) -> None:
+    if FlowRunContext.get():
+        page = _page(run, site, published, model)
+        create_markdown_artifact(page, key="nightrec-report", description=headline(published))
 
 
-def _page(night: Night) -> str:
-    run, wishes = night.run, night.run.settings.recommendations
+def _page(run: Run, site: Site, published: Published, model: str) -> str:
+    top_k, counts = run.settings.recommendations.top_k, published.record.counts
     with run.database.reading() as connection:
-        coverage = overview.coverage(connection, run.id, wishes.top_k)
-        change = overview.change(connection, run.id, _spread(night.names.users, USERS_COMPARED))
-        sampled = _spread(night.names.users, SAMPLE_LISTS)
+        coverage = overview.coverage(connection, run.id, top_k)
+        change = overview.change(connection, run.id, _spread(site.names.users, USERS_COMPARED))
+        sampled = _spread(site.names.users, SAMPLE_LISTS)
         samples = [overview.list_of(connection, run.id, user, SAMPLE_LENGTH) for user in sampled]
         history = overview.metric_history(connection, run.id - RUNS_CHARTED + 1)
-    read = [(name.replace("_", " "), count) for name, count in run.counts["read"].items()]
-    written = [(PREFIX + name, count) for name, count in run.counts["written"].items()]
+    read = [(name.replace("_", " "), count) for name, count in counts["read"].items()]
+    written = [(PREFIX + name, count) for name, count in counts["written"].items()]
     parts = [
         "### The lists",
-        bullets([*_coverage(run, coverage), _change(change)]),
-        *_quality(history, run.id, night.recipe.model),
+        bullets([*_coverage(counts["dataset"], top_k, coverage), _change(change)]),
+        *_quality(history, run.id, model),
         "### Time per stage",
         charts.bars("Seconds per stage", run.timings, "{:.1f} s"),
         "### What was read",
         table(["Input", "Rows"], read),
-        bullets([*skips(run), *run.notes]),
+        bullets([*skips(published), *published.record.notes]),
         "### What was written",
         table(["Output", "Rows"], written),
         "### Sample lists",
         *(
-            table(["#", "Item", "Why"], [(r["rank"], _title(night, r["item_id"]), r["reason"]) for r in rows])
+            table(["#", "Item", "Why"], [(r["rank"], _title(site, r["item_id"]), r["reason"]) for r in rows])
             for rows in filter(None, samples)
         ),
     ]
     return "\n\n".join(parts)
 
 
-def _coverage(run: Run, found: overview.Coverage) -> list[str]:
-    size = run.counts["dataset"]
+def _coverage(size: Mapping[str, float], top_k: int, found: overview.Coverage) -> list[str]:
     return [
         f"{found.full_lists:,} of {size['users']:,} users have a full list of "
-        f"{run.settings.recommendations.top_k}; {size['users'] - found.users:,} have none.",
+        f"{top_k}; {size['users'] - found.users:,} have none.",
         f"{found.items:,} of {size['listable_items']:,} available items are in at least one list.",
         f"{found.personal_places / max(found.places, 1):.1%} of the places are personal; "
         "any others come from the popular list.",
@@ -118,5 +121,5 @@ def _spread(users: pa.Array, count: int) -> list[str]:
     return list(users.take(np.unique(places)).to_pylist())
 
 
-def _title(night: Night, item_id: str) -> str:
-    return str(night.names.titles[pc.index(night.names.items, item_id).as_py()].as_py())
+def _title(site: Site, item_id: str) -> str:
+    return str(site.names.titles[pc.index(site.names.items, item_id).as_py()].as_py())

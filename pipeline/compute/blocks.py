@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Floats, Indices
 from nightrec.pipeline.compute.machine import usable_cores, usable_memory
-from nightrec.pipeline.settings import Compute as ComputeSettings
+from nightrec.pipeline.settings import Settings
 
 Result = TypeVar("Result")
 Submit = Callable[[Indices], Any]
@@ -22,19 +22,20 @@ _LARGEST_BLOCK_BYTES = 32 * 2**20
 _BLOCKS_PER_WORKER = 8
 
 
-@dataclass
+@dataclass(frozen=True)
 class Compute:
     threads: int
-    # What blocks and dense matrices may use. A night lowers it by what its data needs.
+    # What blocks and dense matrices may use. For a night, what its data leaves.
     memory_limit: int
     dask_address: str | None = None
     # Told how many blocks are done, and of how many.
     on_progress: Callable[[int, int], None] | None = None
 
     @classmethod
-    def of(cls, settings: ComputeSettings) -> "Compute":
-        memory_limit = settings.memory_limit or usable_memory() * 3 // 4
-        return cls(settings.threads or usable_cores(), memory_limit, settings.dask_address)
+    def of(cls, settings: Settings, on_progress: Callable[[int, int], None] | None = None) -> "Compute":
+        config = settings.compute
+        memory_limit = config.memory_limit or usable_memory() * 3 // 4
+        return cls(config.threads or usable_cores(), memory_limit, config.dask_address, on_progress)
 
     def split(
         self, rows: Indices, bytes_per_row: Indices | int, work: Floats | None = None, multiple_of: int = 1
@@ -65,6 +66,12 @@ class Compute:
                 if self.on_progress:
                     self.on_progress(done + 1, len(blocks))
                 yield result
+
+    def map_rows(
+        self, function: Callable[[Indices], Result], rows: Indices, bytes_per_row: int
+    ) -> Iterator[Result]:
+        """`map` over blocks of rows that all cost the same."""
+        return self.map(function, self.split(rows, bytes_per_row), uses_blas=True)
 
     @contextmanager
     def _workers(self, function: Callable[[Indices], Any]) -> Iterator[tuple[Submit, int]]:

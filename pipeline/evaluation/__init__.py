@@ -1,1 +1,1 @@
-"""Held-out ratings: how they are chosen, what is measured on them, and what is learned from them."""
+"""Held-out data: how it is chosen, and what is measured on it."""

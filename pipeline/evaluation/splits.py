@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Indices, Mask, entry_rows, keep_entries
 from nightrec.pipeline.dataset.data import Dataset
-from nightrec.pipeline.models.history import Timeline
+from nightrec.pipeline.dataset.history import Timeline
 
 # Little is held out, so that models fitted on the rest behave like those fitted on everything.
 _FUTURE_SHARE = 0.07
@@ -17,7 +17,7 @@ _MOST_LATEST = 10
 _LEAST_RETURNING_USERS = 200
 
 
-class Kind(Enum):
+class HoldOut(Enum):
     FUTURE = "everything after a cut in time"
     LATEST = "each user's latest ratings"
     RANDOM = "a random tenth of the ratings"
@@ -25,7 +25,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Split:
-    kind: Kind
+    kind: HoldOut
     train: Dataset
     # Users × items: the held-out likes that a list could have held, of users who have a training rating.
     truth: csr_array
@@ -38,20 +38,20 @@ class Split:
 
 def most_lifelike_split(data: Dataset) -> Split:
     """The one that is most like tomorrow, of those that the data allows."""
-    future = split(data, Kind.FUTURE)
-    if future.kind is Kind.FUTURE and len(future.users) < _LEAST_RETURNING_USERS:
-        return split(data, Kind.LATEST)
+    future = split(data, HoldOut.FUTURE)
+    if future.kind is HoldOut.FUTURE and len(future.users) < _LEAST_RETURNING_USERS:
+        return split(data, HoldOut.LATEST)
     return future
 
 
-def split(data: Dataset, kind: Kind, seed: int = 0) -> Split:
+def split(data: Dataset, kind: HoldOut, seed: int = 0) -> Split:
     """Without usable times, every kind is random."""
-    timeline = None if kind is Kind.RANDOM else Timeline.of(data)
+    timeline = None if kind is HoldOut.RANDOM else Timeline.of(data)
     users = entry_rows(data.ratings)
     held: Mask
     if timeline is None:
-        kind, held = Kind.RANDOM, np.random.default_rng(seed).random(len(users)) < _SHARE
-    elif kind is Kind.FUTURE:
+        kind, held = HoldOut.RANDOM, np.random.default_rng(seed).random(len(users)) < _SHARE
+    elif kind is HoldOut.FUTURE:
         held = timeline.times > np.quantile(timeline.times, 1 - _FUTURE_SHARE)
     else:
         sizes = np.diff(data.ratings.indptr)

@@ -6,8 +6,10 @@ The penalty Λ grows with an item's count, as dropping inputs at random would ma
 so only the most rated items take part.
 """
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import isqrt
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,17 +18,24 @@ from threadpoolctl import threadpool_limits
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.history import History
+from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.models.model import Context, Model, relative
+from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
+from nightrec.pipeline.reasons.causes import because_of
+from nightrec.pipeline.reasons.wording import Reasons
+from nightrec.pipeline.settings import Settings
 
+# More items reach further into the catalogue, for time that grows with their cube.
 MOST_ITEMS = 5000
-USUAL_DROPOUT = 0.6
-DROPOUTS = (USUAL_DROPOUT, 0.15, 2.4)
 # Anything less is rounding, not evidence.
 SMALLEST_SCORE = 1e-6
 # Four single-precision matrices can be alive at once, and they get two thirds of the spare memory.
 _BYTES_PER_PAIR = 24
+# The part of the penalty that is the same for all: more of it trusts rare items less.
 _PENALTY = 50.0
+# In ratings by the user: shorter follows a change of taste sooner, from less evidence.
+_LATEST_HALF_LIFE = 12
 # Favours weights from well-known items to less known ones.
 _POPULARITY_POWER = 0.2
 
@@ -60,9 +69,27 @@ def _count_pairs(items_of: Ragged, users_of: Ragged, weights: Floats, rows: Indi
     return counts
 
 
-class Ease:
-    def __init__(self, history: History, counts: CoCounts, dropout: float) -> None:
+class Ease(Model):
+    nominations = 80
+    # The score is a sum, which cannot tell many weak links from one that is decisive, such as to a sequel.
+    signals: ClassVar = {
+        "ease": 0.6,
+        "ease_of_opinions": 0,
+        "ease_of_latest": 0.2,
+        "strongest_link": 0,
+        "strongest_link_back": 0,
+    }
+
+    def __init__(self, context: Context, dropout: float, counts: CoCounts | None = None) -> None:
         """`dropout` is the penalty per count: more gives smoother weights."""
+        history = context.history
+        counts = counts or CoCounts(history, context.compute)
+        latest = history.fading_preference(_LATEST_HALF_LIFE) if history.timeline else 0 * history.preference
+        self._rated, self._strengths = (
+            Ragged.of(history.data.ratings),
+            (history.opinions, latest, history.preference),
+        )
+        self._likes = history.likes
         self.columns = Columns.one_each(counts.items, history.data.item_count)
         self._interests = history.interests
         self.bytes_per_user = 4 * len(counts.items)
@@ -77,9 +104,32 @@ class Ease:
         # weights[j, i] = weights[i, j] × skew[i] / skew[j], which spares reading the matrix by columns.
         self.skew = (as_target / as_source).astype(np.float32)
 
+    @classmethod
+    def configs(cls, settings: Settings) -> Sequence[float]:
+        return 0.6, 0.15, 2.4
+
+    @classmethod
+    def variants(cls, context: Context, configs: Sequence[float]) -> Iterator[Self]:
+        counts = CoCounts(context.history, context.compute)
+        return (cls(context, dropout, counts) for dropout in configs)
+
     def scores(self, users: Indices) -> DenseScores:
         values = self._interests[users][:, self._items] @ self.weights
         return DenseScores(users, values, self.columns, SMALLEST_SCORE)
+
+    def describe(self, scores: DenseScores, candidates: Lists) -> Sequence[Floats]:
+        users, items = candidates.users, candidates.items
+        links = _follow(
+            self._rated, self._strengths, self.weights, self.skew, self.columns.of_item, users, items
+        )
+        return [relative(each, candidates) for each in (scores.at(items), *links)]
+
+    def reasons(self, scores: DenseScores, lists: Lists) -> Reasons:
+        likes = self._likes[lists.users]
+        named = because_of(
+            _strongest_weights(Ragged.of(likes), self.weights, self.columns.of_item, lists), likes
+        )
+        return named.otherwise(super().reasons(scores, lists)).only(scores.at(lists.items) > 0)
 
 
 def _invert(lower_triangle: Floats, dropout: float) -> Floats:
@@ -87,8 +137,60 @@ def _invert(lower_triangle: Floats, dropout: float) -> Floats:
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + dropout) + _PENALTY)
     # LAPACK reads columns first, so it works in place on the transpose's upper triangle.
     with threadpool_limits(1, "blas"):  # or the rounding would depend on the number of cores
-        factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
-        matrix = lapack.spotri(factor, overwrite_c=True)[0].T
+        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True)
+        inverse, failed = (factor, failed) if failed else lapack.spotri(factor, overwrite_c=True)
+    if failed:
+        raise np.linalg.LinAlgError(f"LAPACK could not invert EASE's matrix (code {failed})")
+    matrix = inverse.T
     matrix += matrix.T
     np.fill_diagonal(matrix, matrix.diagonal() / 2)
     return matrix
+
+
+@kernel
+def _follow(
+    rated: Ragged,
+    strengths: tuple[Floats, Floats, Floats],
+    weights: Floats,
+    skew: Floats,
+    column_of: Indices,
+    users: Indices,
+    items: Indices,
+) -> Floats:
+    width = items.shape[1]
+    found = np.zeros((4, len(users), width), np.float32)
+    columns, links = np.empty(width, np.uint32), np.empty(width, np.float32)
+    for row, user in enumerate(users):
+        of_opinions, of_latest, strongest, back = found[0, row], found[1, row], found[2, row], found[3, row]
+        for place in range(width):
+            columns[place] = max(column_of[items[row, place]], 0)
+        for entry in range(rated.starts[user], rated.starts[user + 1]):
+            source = column_of[rated.members[entry]]
+            if source < 0:
+                continue
+            opinion, latest, preference = strengths[0][entry], strengths[1][entry], strengths[2][entry]
+            outgoing, backwards = weights[source], preference * skew[source]
+            for place in range(width):
+                links[place] = outgoing[columns[place]]
+            for place in range(width):
+                of_opinions[place] += opinion * links[place]
+                of_latest[place] += latest * links[place]
+                strongest[place] = max(strongest[place], preference * links[place])
+                back[place] = max(back[place], backwards * links[place])
+        for place in range(width):
+            back[place] /= skew[columns[place]]
+            if column_of[items[row, place]] < 0:
+                found[:, row, place] = 0
+    return found
+
+
+@kernel
+def _strongest_weights(liked: Ragged, weights: Floats, column_of: Indices, lists: Lists) -> Indices:
+    causes, most = np.full(lists.items.shape, -1, np.int32), np.zeros(lists.items.shape)
+    for row, length in enumerate(lists.lengths):
+        for source in liked.members[liked.starts[row] : liked.starts[row + 1]]:
+            for place in range(length if column_of[source] >= 0 else 0):
+                column = column_of[lists.items[row, place]]
+                if column >= 0 and weights[column_of[source], column] > most[row, place]:
+                    causes[row, place], most[row, place] = source, weights[column_of[source], column]
+    return causes

@@ -1,13 +1,14 @@
 """iALS, from `implicit`: a short vector per user and item, whose product predicts who takes what."""
 
+from typing import ClassVar
+
 import numpy as np
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Indices, entry_rows
-from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.models.ease import SMALLEST_SCORE
-from nightrec.pipeline.models.history import History
+from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
 MOST_ITEMS = 20_000
@@ -20,10 +21,14 @@ _ITEM_POWER, _USER_POWER = -0.35, -0.25
 _PENALTY, _LARGEST_PENALTY = 0.08, 60.0
 
 
-class Ials:
-    def __init__(self, history: History, compute: Compute) -> None:
+class Ials(Model):
+    nominations = 60
+    signals: ClassVar = {"ials": 0.2}
+
+    def __init__(self, context: Context, config: None) -> None:
         from implicit.cpu.als import AlternatingLeastSquares  # slow to import
 
+        history, compute = context.history, context.compute
         items = history.most_rated(MOST_ITEMS)
         self._columns = Columns.one_each(items, history.data.item_count)
         self.bytes_per_user = 8 * len(items)

@@ -6,9 +6,11 @@
 The log-odds of an item are those of an item with no features, plus a weight for each value that it has.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,11 +18,15 @@ from scipy.special import expit, logit
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.models.model import Context, Model, relative, without_features
+from nightrec.pipeline.models.taste import FeatureTaste
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
+from nightrec.pipeline.reasons.causes import by_features
+from nightrec.pipeline.reasons.wording import Reason, Reasons
 from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
+from nightrec.pipeline.settings import Settings
 
 # Stands in for infinite log-odds where scores are weighed against others.
 _CERTAIN = 50.0
@@ -34,8 +40,12 @@ class Working(NamedTuple):
     outcomes: Indices  # per variable, the item's outcome; -1 for "absent" or "no"
 
 
-class NaiveBayes:
-    def __init__(self, data: Dataset, settings: NaiveBayesSettings) -> None:
+class NaiveBayes(Model):
+    signals: ClassVar = {"feature_match": 0.2, "naive_bayes": 0.1}
+    uses_times = False
+
+    def __init__(self, context: Context, settings: NaiveBayesSettings) -> None:
+        self._history, data = context.history, context.history.data
         self.alpha, self.least_log_odds = settings.alpha, float(logit(settings.threshold))
         self._classes = Ragged.of(data.likes), Ragged.of(data.dislikes)
         self._outcomes = Ragged.of(data.features.outcomes)
@@ -47,6 +57,36 @@ class NaiveBayes:
         self.columns = Columns(kind_of_item, data.by_popularity)
         self.bytes_per_user = 8 * (self.kinds.shape[0] + 3 * self.kinds.shape[1])
         self._counts = np.arange(np.diff(data.ratings.indptr).max() + 1)
+
+    @classmethod
+    def configs(cls, settings: Settings) -> Sequence[NaiveBayesSettings]:
+        return [settings.naive_bayes]
+
+    @classmethod
+    def obstacle(cls, context: Context, config: NaiveBayesSettings) -> str | None:
+        return without_features(context)
+
+    def describe(self, scores: "NaiveBayesScores", candidates: Lists) -> Sequence[Floats]:
+        match, has_dislikes = (
+            self._taste.match(candidates.users, candidates.items),
+            len(self._classes[1].members),
+        )
+        return [
+            relative(each, candidates)
+            for each in (match, scores.at(candidates.items) if has_dislikes else 0 * match)
+        ]
+
+    @cached_property
+    def _taste(self) -> FeatureTaste:
+        return FeatureTaste(self._history)
+
+    def reasons(self, scores: "NaiveBayesScores", lists: Lists) -> Reasons:
+        return by_features(self._history.data.features.outcomes, self._history.likes, lists)
+
+    def explained(self, scores: "NaiveBayesScores", length: int, rules: Rules) -> tuple[Lists, Reasons]:
+        lists = scores.best(length, rules)
+        named = by_features(self._history.data.features.outcomes, self._history.likes, lists, scores.weights)
+        return lists, named.otherwise(Reasons.where(lists.filled, Reason("Its features fit your ratings")))
 
     def scores(self, users: Indices) -> "NaiveBayesScores":
         liked, other = (self._log_joint(examples, users) for examples in self._classes)

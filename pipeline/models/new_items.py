@@ -1,20 +1,28 @@
 """Items that nobody has rated yet, by the features that they share with what a user liked."""
 
+from typing import ClassVar
+
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.compute.blocks import Compute
-from nightrec.pipeline.models.history import History
-from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.models.model import Context, LinkModel, without_features
 from nightrec.pipeline.similarity.engine import AllPairs, Search
-from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 
 _NEIGHBORS = 20
 
 
-def new_items(history: History, compute: Compute) -> ItemKnn:
-    data = history.data
-    is_new = data.listable & (history.item_sizes == 0)
-    if not is_new.any():
-        return ItemKnn(data.likes, csr_array((data.item_count, data.item_count)))
-    pairs = AllPairs(data.features.sets, [Search("jaccard", _NEIGHBORS)], is_new)
-    return ItemKnn(data.likes, neighbor_matrix((block for (block,) in pairs.run(compute)), data.item_count))
+class NewItems(LinkModel):
+    nominations = 5
+    signals: ClassVar = {"new_items": 0.1}
+
+    def __init__(self, context: Context, config: None) -> None:
+        history, data = context.history, context.history.data
+        links = csr_array((data.item_count, data.item_count))
+        if (is_new := data.listable & (history.item_sizes == 0)).any():
+            links = AllPairs(data.features.sets, [Search("jaccard", _NEIGHBORS)], is_new).matrix(
+                context.compute
+            )
+        super().__init__(history, data.likes, links)
+
+    @classmethod
+    def obstacle(cls, context: Context, config: None) -> str | None:
+        return without_features(context)

@@ -1,17 +1,15 @@
 """What people rate soon after the items that a user rated last."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, pattern
-from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.heap import ENTRY, Heap, offer
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.history import History
-from nightrec.pipeline.models.knn import ItemKnn
+from nightrec.pipeline.models.model import Context, LinkModel, without_times
 
 # Two ratings of one user are linked when at most this many steps apart, more weakly for each step.
 _REACH, _FADE = 10, 0.85
@@ -32,17 +30,30 @@ class _Sequences(NamedTuple):
     as_target: Floats
 
 
-def sequels(history: History, compute: Compute) -> ItemKnn:
-    data, timeline = history.data, history.timeline
-    assert timeline
-    users, items = entry_rows(data.ratings), np.empty_like(data.ratings.indices)
-    items[data.ratings.indptr[1:][users] - 1 - timeline.steps_back] = data.ratings.indices
-    places = Ragged.of(pattern(items, np.arange(len(items)), (data.item_count, len(items))))
-    sizes = history.item_sizes + _SMOOTHING
-    sequences = _Sequences(users, items, places, sizes**_SOURCE_POWER, sizes**_TARGET_POWER * data.listable)
-    blocks = compute.split(np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, history.item_sizes + 1.0)
-    links = vstack(list(compute.map(partial(_link, sequences), blocks)), format="csr")
-    return ItemKnn(history.as_matrix(history.fading_keenness(_HALF_LIFE)), links)
+class Sequels(LinkModel):
+    nominations = 40
+    signals: ClassVar = {"sequels": 0.1}
+
+    def __init__(self, context: Context, config: None) -> None:
+        history, compute = context.history, context.compute
+        data, timeline = history.data, history.timeline
+        assert timeline
+        users, items = entry_rows(data.ratings), np.empty_like(data.ratings.indices)
+        items[data.ratings.indptr[1:][users] - 1 - timeline.steps_back] = data.ratings.indices
+        places = Ragged.of(pattern(items, np.arange(len(items)), (data.item_count, len(items))))
+        sizes = history.item_sizes + _SMOOTHING
+        sequences = _Sequences(
+            users, items, places, sizes**_SOURCE_POWER, sizes**_TARGET_POWER * data.listable
+        )
+        blocks = compute.split(
+            np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, history.item_sizes + 1.0
+        )
+        links = vstack(list(compute.map(partial(_link, sequences), blocks)), format="csr")
+        super().__init__(history, history.as_matrix(history.fading_preference(_HALF_LIFE)), links)
+
+    @classmethod
+    def obstacle(cls, context: Context, config: None) -> str | None:
+        return without_times(context)
 
 
 def _link(sequences: _Sequences, sources: Indices) -> csr_array:

@@ -1,19 +1,70 @@
-"""The stage that compares the models on held-out ratings, and learns the blend from them."""
+"""The stages that learn from held-out data, and that compare the models on it."""
 
-from nightrec.pipeline.db.metrics import store_metrics
-from nightrec.pipeline.evaluation.study import study
-from nightrec.pipeline.models.registry import BLEND
-from nightrec.pipeline.night.night import Night
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from nightrec.pipeline.arrays import Floats
+from nightrec.pipeline.evaluation.metrics import measure, ndcg
+from nightrec.pipeline.models.blend.model import Blend, FixedWeights
+from nightrec.pipeline.models.blend.recipe import Recipe
+from nightrec.pipeline.models.blend.training import LEAST_USERS, Training, train
+from nightrec.pipeline.models.model import Model
+from nightrec.pipeline.models.registry import BLEND, MODELS, fit, usual_configs
+from nightrec.pipeline.night.record import Record
+from nightrec.pipeline.night.site import Site
+from nightrec.pipeline.similarity.measures import MEASURES
 
 
-def evaluate(night: Night) -> None:
-    """The blend is learned even when evaluation is off; only the figures are then left out."""
-    run, settings = night.run, night.run.settings
-    if not settings.evaluation.enabled and settings.recommendations.model != BLEND:
-        return
-    found = study(night.models)
-    night.recipe = found.recipe
-    for sentence in found.notes:
-        run.note(sentence)
-    if settings.evaluation.enabled:
-        store_metrics(run.database, run.id, found.figures)
+@dataclass(frozen=True)
+class Evaluation:
+    recipe: Recipe
+    figures: Mapping[str, Mapping[str, float]]  # by model, then by metric
+    record: Record
+
+
+def learn(site: Site) -> Training | None:
+    """The blend is learned even when evaluation is off."""
+    is_wanted = site.settings.evaluation.enabled or site.settings.recommendations.model == BLEND
+    return train(site.context, site.settings) if is_wanted else None
+
+
+def evaluate(site: Site, training: Training | None, every_measure: bool = False) -> Evaluation:
+    """`every_measure` adds the kNN models under the other similarity measures."""
+    wanted = site.settings.recommendations.model
+    if training is None:
+        notes = ("Too few likes to hold any out: the blend has fixed weights.",) * (wanted == BLEND)
+        return Evaluation(Recipe(wanted, usual_configs(site.settings)), {}, Record(notes=notes))
+    recipe, held, users = training.recipe, training.fold.split, training.test_users
+    figures, qualities = {}, {}
+    for name, model in _contestants(training, every_measure):
+        lists = training.fold.lists(model, users)
+        figures[name], qualities[name] = measure(lists, held.truth, held.train), ndcg(lists, held.truth)
+    caution = "" if len(users) >= LEAST_USERS else " With so few, the figures are mostly luck."
+    notes = (
+        f"Held out {held.kind.value}, and scored the lists of {len(users):,} users whom the blend "
+        f"was not fitted on.{caution}",
+    )
+    if isinstance(recipe.ranker, FixedWeights):
+        notes += ("Too few users to learn from: the blend has fixed weights.",)
+    if wanted == BLEND and (winner := clear_winner(qualities)):
+        recipe = replace(recipe, model=winner)
+        notes += (f"{winner} clearly beat the blend, so it makes the lists.",)
+    return Evaluation(recipe, figures, Record(notes=notes))
+
+
+def clear_winner(qualities: dict[str, Floats]) -> str | None:
+    """The best single model, if its lead over the blend is more than two standard errors."""
+    best = max((name for name in qualities if name in MODELS), key=lambda name: qualities[name].mean())
+    leads = qualities[best] - qualities[BLEND]
+    return best if len(leads) >= LEAST_USERS and leads.mean() > 2 * leads.std() / len(leads) ** 0.5 else None
+
+
+def _contestants(training: Training, every_measure: bool) -> Iterator[tuple[str, Model | Blend]]:
+    context, configs, members = training.fold.context, training.recipe.configs, training.trial.members
+    yield BLEND, training.trial
+    yield from members.items()
+    yield from fit((name for name in MODELS if name not in members), context, configs).items()
+    for name in ("item_knn", "user_knn") if every_measure else ():
+        for other in MEASURES:
+            for model in fit([name], context, {name: replace(configs[name], measure=other)}).values():
+                yield f"{name}:{other}", model

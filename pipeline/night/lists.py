@@ -1,28 +1,34 @@
-"""The stage that scores every user and fills the list tables."""
+"""The stages that fit the models on all the data, score every user and fill the list tables."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Indices, Mask
 from nightrec.pipeline.db import schema
+from nightrec.pipeline.models.blend.model import Blend
+from nightrec.pipeline.models.blend.recipe import Recipe
+from nightrec.pipeline.models.model import Model
 from nightrec.pipeline.models.popular import Popular
-from nightrec.pipeline.models.protocol import Model
-from nightrec.pipeline.night.night import Night
+from nightrec.pipeline.models.registry import BLEND, MEMBERS, MODELS, fit
+from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.rows import list_rows, model_list_rows
+from nightrec.pipeline.night.run import Run
+from nightrec.pipeline.night.site import Site
 from nightrec.pipeline.ranking.lists import VISITOR, Lists
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.reasons.kinds import Reasons, Wording
-from nightrec.pipeline.reasons.reasoner import Reasoner
+from nightrec.pipeline.reasons.wording import Reasons, Wording
 
 # The popular list is stored this many lists deep, so that a serving query can filter it and still fill one.
 POPULAR_DEPTH = 10
 _BYTES_PER_ROW = 200
 
 
-class Block(NamedTuple):
+class UserLists(NamedTuple):
     """The lists of a block of users."""
 
     final: Lists
@@ -31,75 +37,80 @@ class Block(NamedTuple):
     own: dict[str, Lists]  # by stored model
 
 
-@dataclass
+@dataclass(frozen=True)
 class Lister:
-    """It holds no ids and no connection, so it can go to Dask."""
+    """Tonight's fitted models. It holds no ids and no connection, so it can go to Dask."""
 
-    main: Model
+    name: str
+    main: Model | Blend
     stored: dict[str, Model]
     popular: Popular
-    reasoner: Reasoner
     rules: Rules
     length: int
+    record: Record
 
-    def __call__(self, users: Indices) -> Block:
-        scores = self.main.scores(users)
-        chosen = scores.best(self.length, self.rules)
+    def __call__(self, users: Indices) -> UserLists:
+        chosen, reasons = self.main.explained(self.main.scores(users), self.length, self.rules)  # type: ignore[arg-type]
         popular = self.popular.scores(users)
         final = popular.fill(chosen, self.rules)
         is_filler = final.filled & ~chosen.filled
-        reasons = self.reasoner.reasons(self.main, scores, chosen)
-        reasons = reasons.otherwise(self.reasoner.reasons(self.popular, popular, final).only(is_filler))
+        reasons = reasons.otherwise(self.popular.reasons(popular, final).only(is_filler))
         own = {
             name: chosen if model is self.main else model.scores(users).best(self.length, self.rules)
             for name, model in self.stored.items()
         }
         # Fillers score 0, so that no score is above one of a better rank.
-        return Block(final._replace(scores=chosen.scores), is_filler, reasons, own)
+        return UserLists(final._replace(scores=chosen.scores), is_filler, reasons, own)
 
     @property
     def bytes_per_user(self) -> int:
-        models = self.main, *self.stored.values()
-        return max(model.bytes_per_user for model in models) + len(models) * self.length * _BYTES_PER_ROW
+        sizes = [self.main.bytes_per_user, *(model.bytes_per_user for model in self.stored.values())]
+        return max(sizes) + (5 + len(sizes)) * self.length * _BYTES_PER_ROW
 
 
-def write_lists(night: Night) -> None:
-    run, wishes = night.run, night.run.settings.recommendations
-    main = night.recipe.fit(night.models, night.rules)
-    stored = {name: night.models[name] for name in _usable(night, wishes.also_store)}
-    lister = Lister(main, stored, Popular(night.data), Reasoner(night.data), night.rules, wishes.top_k)
-    blocks = run.compute.split(np.arange(night.data.user_count, dtype=np.int32), lister.bytes_per_user)
-    wording, model_names = Wording(night.names, night.data), pa.array([night.recipe.model, "popular"])
+def fit_models(site: Site, recipe: Recipe, neighbors: Mapping[str, csr_array]) -> Lister:
+    context, config = replace(site.context, neighbors=neighbors), site.settings.recommendations
+    needed = MEMBERS if recipe.model == BLEND else [recipe.model]
+    models = fit([*needed, *config.also_store, "popular"], context, recipe.configs)
+    main = Blend(models, context.history, recipe.ranker) if recipe.model == BLEND else models[recipe.model]
+    stored, popular = {name: models[name] for name in config.also_store if name in models}, models["popular"]
+    assert isinstance(popular, Popular)
+    notes = tuple(
+        f"Skipped {name}: {MODELS[name].obstacle(context, recipe.configs[name])}."
+        for name in config.also_store
+        if name not in stored
+    )
+    return Lister(recipe.model, main, stored, popular, site.rules, config.top_k, Record(notes=notes))
+
+
+def write_lists(run: Run, site: Site, lister: Lister) -> Record:
+    users, names = np.arange(site.data.user_count, dtype=np.int32), site.names
+    wording, model_names = Wording(names, site.data), pa.array([lister.name, "popular"])
     with run.writing(schema.recommendations) as write, run.writing(schema.model_recommendations) as write_own:
-        for final, is_filler, reasons, own in run.compute.map(lister, blocks, uses_blas=True):
-            rows = list_rows(final, night.names)
+        for final, is_filler, reasons, own in site.context.compute.map_rows(
+            lister, users, lister.bytes_per_user
+        ):
+            rows = list_rows(final, names)
             rows = rows.append_column("model", model_names.take(is_filler[final.filled].astype(np.int8)))
             for name, column in wording.columns(reasons, final.filled).items():
                 rows = rows.append_column(name, column)
             write(rows)
-            if stored:
-                write_own(model_list_rows(own, night.names))
-    with run.writing(schema.popular_items) as write:
-        write(_popular_rows(night, lister.popular))
+            if own:
+                write_own(model_list_rows(own, names))
+    with run.writing(schema.popular_items) as write_popular:
+        write_popular(_popular_rows(lister, names.items))
+    return lister.record + write.record + write_own.record + write_popular.record
 
 
-def _popular_rows(night: Night, popular: Popular) -> pa.Table:
+def _popular_rows(lister: Lister, ids: pa.Array) -> pa.Table:
     """List after list, each under the caps by itself, until one falls short."""
-    length, scores = night.run.settings.recommendations.top_k, popular.scores(np.array([VISITOR]))
-    rules, items = night.rules._replace(listable=night.rules.listable.copy()), []
+    scores = lister.popular.scores(np.array([VISITOR]))
+    rules, items = lister.rules._replace(listable=lister.rules.listable.copy()), []
     for _ in range(POPULAR_DEPTH):
-        page = scores.best(length, rules)
+        page = scores.best(lister.length, rules)
         items += page.items[page.filled].tolist()
         rules.listable[items] = False
-        if page.lengths[0] < length:
+        if page.lengths[0] < lister.length:
             break
     ranks = np.arange(1, len(items) + 1)
-    return pa.table({"rank": ranks, "item_id": night.names.items.take(items), "score": scores.values[items]})
-
-
-def _usable(night: Night, names: tuple[str, ...]) -> list[str]:
-    obstacles = {name: night.models.obstacle(name) for name in names}
-    for name, obstacle in obstacles.items():
-        if obstacle:
-            night.run.note(f"Skipped {name}: {obstacle}.")
-    return [name for name, obstacle in obstacles.items() if not obstacle]
+    return pa.table({"rank": ranks, "item_id": ids.take(items), "score": scores.values[items]})

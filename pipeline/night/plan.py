@@ -1,6 +1,7 @@
 """Size up a night before it starts, and decide which pairs it computes."""
 
 import logging
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,12 +22,18 @@ _STEPS_PER_PAIR = 5
 USER_PAIR_BUDGET = 5e12
 MOST_HOURS = 24
 MOST_ROWS = 1e9
+# What a default night holds, from the benchmark's peaks: the libraries, the data, and the blend's examples.
+BASE_BYTES, BYTES_PER_ROW = 600e6, 120
+EXAMPLE_BYTES_PER_ROW, MOST_EXAMPLE_BYTES = 300, 300e6
+LEAST_SPARE_BYTES = 50e6
+# Entries are numbered in 32 bits.
+MOST_INPUT_ROWS = 2e9
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     measures: list[str]
-    between: set[str]
+    between: Set[str]
     notes: list[str]
 
     @property
@@ -35,33 +42,33 @@ class Plan:
 
 
 def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
-    wanted, wishes = settings.similarity, settings.recommendations
-    plan = Plan(sorted(set(wanted.measures)), set(wanted.between), [])
-    idle = [name for name in plan.measures if MEASURES[name].needs is Needs.VALUES and not data.has_values]
+    wanted, config = settings.similarity, settings.recommendations
+    measures, between, notes = sorted(set(wanted.measures)), set(wanted.between), []
+    idle = [name for name in measures if MEASURES[name].needs is Needs.VALUES and not data.has_values]
     if idle:
-        plan.measures = [name for name in plan.measures if name not in idle]
-        plan.notes.append(f"Skipped {' and '.join(idle)}: the data has purchases but no ratings to compare.")
+        measures = [name for name in measures if name not in idle]
+        notes.append(f"Skipped {' and '.join(idle)}: the data has purchases but no ratings to compare.")
 
     neighbors = np.inf if wanted.neighbors == "all" else wanted.neighbors
     steps, rows = {}, {}
     for side, matrix in (("items", data.seen.T), ("users", data.seen)):
         steps[side], pairs = _estimate(matrix, neighbors)
-        rows[side] = pairs * len(plan.measures)
+        rows[side] = pairs * len(measures)
     if data.features.exist:
         feature_steps, pairs = _estimate(data.features.sets, neighbors)
         steps["items"], rows["items"] = steps["items"] + feature_steps, rows["items"] + pairs
 
-    asked_for_users = "between" in wanted.model_fields_set or wishes.model == "user_knn"
+    asked_for_users = "between" in wanted.model_fields_set or config.model == "user_knn"
     if not asked_for_users and steps["users"] > USER_PAIR_BUDGET:
-        plan.between.discard("users")
-        plan.notes.append(
+        between.discard("users")
+        notes.append(
             f"Published without similar users and user_knn: pairs of users would take {steps['users']:.1e} "
             f"steps, past the budget of {USER_PAIR_BUDGET:.0e}. To insist, set similarity.between."
         )
 
-    all_steps = sum(steps[side] for side in plan.between | {"items"})
-    list_rows = data.user_count * min(wishes.top_k, data.item_count) * (1 + len(wishes.also_store))
-    all_rows = list_rows + sum(rows[side] for side in plan.between)
+    all_steps = sum(steps[side] for side in between | {"items"})
+    list_rows = data.user_count * min(config.top_k, data.item_count) * (1 + len(config.also_store))
+    all_rows = list_rows + sum(rows[side] for side in between)
     hours = all_steps / STEPS_PER_CORE_SECOND / compute.threads / 3600
     if all_rows > MOST_ROWS:
         raise NightrecError(
@@ -74,7 +81,23 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
             "Take users out of similarity.between, raise compute.threads, or set compute.dask_address."
         )
     log.info("Expecting %.1e steps of pair work and up to %s rows.", all_steps, f"{all_rows:,.0f}")
-    return plan
+    return Plan(measures, between, notes)
+
+
+def spare_memory(rows: int, memory_limit: int) -> int:
+    """What the limit leaves to compute in. If too little, better a message now than a kill later."""
+    if rows > MOST_INPUT_ROWS:
+        raise NightrecError(
+            f"The inputs have {rows:,} rows, past the limit of {MOST_INPUT_ROWS:,.0f}. "
+            "Leave out the oldest ratings in sources.ratings."
+        )
+    held = BASE_BYTES + BYTES_PER_ROW * rows + min(EXAMPLE_BYTES_PER_ROW * rows, MOST_EXAMPLE_BYTES)
+    if (needed := held + LEAST_SPARE_BYTES) > memory_limit:
+        raise NightrecError(
+            f"These {rows:,} input rows need about {needed / 1e9:.2f} GB of memory, and the limit is "
+            f"{memory_limit / 1e9:.2f} GB. Raise compute.memory_limit, or read fewer in sources.ratings."
+        )
+    return int(memory_limit - held)
 
 
 def _estimate(matrix: Any, neighbors: float) -> tuple[float, float]:

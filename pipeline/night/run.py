@@ -1,9 +1,9 @@
 """A run's life: take the lock, write, publish or fail, prune."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import asdict, dataclass, replace
 
 import pyarrow as pa
 
@@ -11,52 +11,67 @@ from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.db import outputs, runs
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.lock import Lock, exclusive
+from nightrec.pipeline.db.metrics import store_metrics
 from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.db.schema import Output
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
 
+Progress = Callable[[int, int], None] | None
+
+
+@dataclass(frozen=True)
+class Published:
+    run_id: int
+    record: Record
+    # What went wrong afterwards, which does not undo the run.
+    warnings: tuple[str, ...] = ()
+
+    def warning_of(self, *problems: str | None) -> "Published":
+        return replace(self, warnings=tuple(f"After publishing: {each}" for each in problems if each))
+
+
+class Writer:
+    """Takes an output's rows, and counts them."""
+
+    def __init__(self, output: Output, write: Callable[[pa.Table], None]) -> None:
+        self._name, self._write, self.count = output.name, write, 0
+
+    def __call__(self, rows: pa.Table) -> None:
+        self.count += len(rows)
+        self._write(rows)
+
+    @property
+    def record(self) -> Record:
+        return Record({"written": {self._name: self.count}})
+
 
 class Run:
-    """A plain class, so that Prefect passes it to tasks without walking through it."""
-
-    def __init__(self, settings: Settings, lock: Lock, prefect_run_id: str | None) -> None:
+    def __init__(
+        self, settings: Settings, lock: Lock, prefect_run_id: str | None, on_progress: Progress
+    ) -> None:
         self.settings, self.database, self._lock = settings, lock.database, lock
-        self.compute = Compute.of(settings.compute)
+        self.compute = Compute.of(settings, on_progress)
         runs.fail_dead_runs(lock)
         self.id = runs.start_run(lock, settings.without_secrets(), prefect_run_id)
-        # Rows read per input, skipped per reason and written per output; and the dataset's size.
-        self.counts: dict[str, dict[str, int]] = {"read": {}, "skipped": {}, "dataset": {}, "written": {}}
-        self.notes: list[str] = []
         self.timings: dict[str, float] = {}
 
-    def note(self, sentence: str) -> None:
-        if sentence not in self.notes:  # a retried stage says it again
-            self.notes.append(sentence)
-            log.info(sentence)
-
-    def make_room(self) -> None:
-        """Remove what dead runs left, and prepare for this one's rows."""
-        self.prune()
-        with self._lock.writing() as connection:
-            outputs.make_room(connection, self.id)
-
     @contextmanager
-    def writing(self, output: Output) -> Iterator[Callable[[pa.Table], None]]:
-        self.counts["written"][output.name] = 0
+    def writing(self, output: Output) -> Iterator[Writer]:
         with outputs.writer(self.database, self.id, output) as write:
+            yield (writer := Writer(output, write))
+        log.info("Wrote %s rows of %s.", f"{writer.count:,}", output.name)
 
-            def count_and_write(rows: pa.Table) -> None:
-                self.counts["written"][output.name] += len(rows)
-                write(rows)
-
-            yield count_and_write
-        log.info("Wrote %s rows of %s.", f"{self.counts['written'][output.name]:,}", output.name)
-
-    def publish(self) -> None:
-        runs.publish(self._lock, self.id, self._record())
+    def publish(self, record: Record, figures: Mapping[str, Mapping[str, float]]) -> Published:
+        if self.settings.evaluation.enabled:
+            store_metrics(self.database, self.id, figures)
+        runs.publish(self._lock, self.id, {**asdict(record), "timings": self.timings})
+        for sentence in record.notes:
+            log.info(sentence)
+        return Published(self.id, record)
 
     def prune(self) -> None:
         outputs.remove_all_but(self.database, runs.retire_old_runs(self._lock, self.settings.runs.keep))
@@ -67,19 +82,18 @@ class Run:
         if not isinstance(error, Exception):
             cause = "It was interrupted or cancelled."
         with suppress(NightrecError):  # if the database is gone, the next run tidies up
-            if runs.fail(self.database, self.id, cause, self._record()):
+            if runs.fail(self.database, self.id, cause, {"timings": self.timings}):
                 self.prune()
-
-    def _record(self) -> dict[str, Any]:
-        return {"counts": self.counts, "notes": self.notes, "timings": self.timings}
 
 
 @contextmanager
-def open_run(settings: Settings, prefect_run_id: str | None = None) -> Iterator[Run]:
+def open_run(
+    settings: Settings, prefect_run_id: str | None = None, on_progress: Progress = None
+) -> Iterator[Run]:
     database = Database.of(settings)
     upgrade(database)
     with exclusive(database) as lock:
-        run = Run(settings, lock, prefect_run_id)
+        run = Run(settings, lock, prefect_run_id, on_progress)
         try:
             yield run
         except BaseException as error:

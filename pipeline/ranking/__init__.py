@@ -1,1 +1,1 @@
-"""From scores to lists: top K, rules, the blend and reasons."""
+"""From scores to lists: the top K under the rules."""

@@ -1,1 +1,1 @@
-"""The lists to show, with the reason for each row."""
+"""Why an item is listed: finding the cause, and putting it into words."""

@@ -5,18 +5,26 @@ from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.ease import Ease
+from nightrec.pipeline.dataset.history import RATED
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.scores import ProductScores
-from nightrec.pipeline.reasons.kinds import Reasons, Why
+from nightrec.pipeline.reasons.wording import UNKNOWN, Reason, Reasons, Subject
+
+
+def because_of(causes: Indices, likes: csr_array) -> Reasons:
+    """Name these items, where they are not -1. `likes` is `History.likes`, with a row for each list."""
+    rows = np.repeat(np.arange(len(causes)), causes.shape[1])
+    ways = likes[rows, causes.ravel().clip(0)].reshape(causes.shape) * (causes >= 0)
+    options = UNKNOWN, *(Reason(f"Because you {verb} ", Subject.ITEM) for verb in ("liked", "chose"))
+    return Reasons(options, ways.astype(np.int16), causes * (ways > 0))
 
 
 def by_links(scores: ProductScores, likes: csr_array, lists: Lists) -> Reasons:
-    """For scores that are a sum over the links from a user's items. `likes` has a row for each list."""
-    liked = scores.left.multiply(likes).tocsr()
+    """For scores that are a sum over the links from a user's items."""
+    likes = likes[lists.users]
+    liked = scores.left.multiply(likes > 0).tocsr()
     links = Ragged.of(scores.right), scores.right.data
-    causes = _strongest_links(Ragged.of(liked), liked.data.astype(np.float64), *links, lists)
-    return Reasons.where(causes >= 0, Why.LIKED_ITEM, causes)
+    return because_of(_strongest_links(Ragged.of(liked), liked.data.astype(np.float64), *links, lists), likes)
 
 
 @kernel
@@ -39,23 +47,6 @@ def _strongest_links(
     return causes
 
 
-def by_ease(ease: Ease, likes: csr_array, lists: Lists) -> Reasons:
-    causes = _strongest_weights(Ragged.of(likes), ease.weights, ease.columns.of_item, lists)
-    return Reasons.where(causes >= 0, Why.LIKED_ITEM, causes)
-
-
-@kernel
-def _strongest_weights(liked: Ragged, weights: Floats, column_of: Indices, lists: Lists) -> Indices:
-    causes, most = np.full(lists.items.shape, -1, np.int32), np.zeros(lists.items.shape)
-    for row, length in enumerate(lists.lengths):
-        for source in liked.members[liked.starts[row] : liked.starts[row + 1]]:
-            for place in range(length if column_of[source] >= 0 else 0):
-                column = column_of[lists.items[row, place]]
-                if column >= 0 and weights[column_of[source], column] > most[row, place]:
-                    causes[row, place], most[row, place] = source, weights[column_of[source], column]
-    return causes
-
-
 def by_features(
     outcomes: csr_array, likes: csr_array, lists: Lists, log_odds: Floats | None = None
 ) -> Reasons:
@@ -63,6 +54,9 @@ def by_features(
 
     Without those, it is the one that most exceeds, among the user's likes, its share of the catalogue.
     """
+    likes = likes[lists.users]
+    has_rated = (likes == RATED).sum(axis=1) == np.diff(likes.indptr)
+    likes = (likes > 0).astype(np.float32)
     own = outcomes[lists.items.ravel()]
     places, features = entry_rows(own), own.indices
     rows = places // lists.items.shape[1]
@@ -76,7 +70,10 @@ def by_features(
     most = np.zeros(lists.items.size)
     np.maximum.at(most, places, strengths)
     wins = (strengths > 0) & (strengths == most[places])
-    kinds, causes = np.zeros(lists.items.shape, np.int8), np.zeros(lists.items.shape, np.int32)
-    kinds.flat[places[wins]] = np.where(counts[wins] > 1, Why.LIKES_FEATURE, Why.LIKED_FEATURE_ONCE)
+    chosen, causes = np.zeros(lists.items.shape, np.int16), np.zeros(lists.items.shape, np.int32)
+    chosen.flat[places[wins]] = 1 + (counts[wins] > 1) + 2 * has_rated[rows[wins]]
     causes.flat[places[wins]] = features[wins]
-    return Reasons(kinds, causes)
+    texts = "You have chosen ", "You often choose ", "You have liked ", "You often like "
+    return Reasons((UNKNOWN, *(Reason(text, Subject.FEATURE) for text in texts)), chosen, causes).only(
+        lists.filled
+    )

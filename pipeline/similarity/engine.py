@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, ranks_within
 from nightrec.pipeline.compute.blocks import Compute
@@ -20,7 +21,7 @@ from nightrec.pipeline.similarity.layout import (
     measure_rows,
 )
 from nightrec.pipeline.similarity.measures import MEASURES, Needs
-from nightrec.pipeline.similarity.neighbors import Neighbors
+from nightrec.pipeline.similarity.neighbors import Neighbors, neighbor_matrix
 from nightrec.pipeline.similarity.selection import BATCH, CRITERIA
 from nightrec.pipeline.similarity.sums import zeroed_sums
 
@@ -101,8 +102,8 @@ class AllPairs:
             norms_as_y=np.pad(norms_as_y.astype(np.float64), padding),
             norms_as_x=norms_as_x.astype(np.float64),
             eligible=np.ones(count, bool) if eligible is None else eligible,
-            reads_sizes=any(MEASURES[search.measure].reads("size_y") for search in searches),
-            reads_norms=any(MEASURES[search.measure].reads("norms") for search in searches),
+            reads_sizes=any(MEASURES[search.measure].reads_sizes for search in searches),
+            reads_norms=any(MEASURES[search.measure].reads_norms for search in searches),
         )
 
     def run(self, compute: Compute) -> Iterator[list[Neighbors]]:
@@ -114,6 +115,10 @@ class AllPairs:
         else:
             blocks = compute.split(rows, room * _BYTES_PER_NEIGHBOR, self._work + 20 * room)
         return compute.map(self.block, blocks)
+
+    def matrix(self, compute: Compute) -> csr_array:
+        """The scores of the first search, a row of neighbours for each row."""
+        return neighbor_matrix((found[0] for found in self.run(compute)), len(self._work))
 
     def block(self, rows: Indices) -> list[Neighbors]:
         room = self.most_neighbors(rows)

@@ -37,9 +37,9 @@ class Needs(IntEnum):
 class Measure(NamedTuple):
     formula: Callable[[Pair], tuple[float, float]]
     needs: Needs
-
-    def reads(self, field: str) -> bool:
-        return field in self.formula.__code__.co_names
+    # These are fetched only for the formulas that need them.
+    reads_sizes: bool = False
+    reads_norms: bool = False
 
 
 def euclidean(pair: Pair) -> tuple[float, float]:
@@ -65,6 +65,6 @@ def cosine(pair: Pair) -> tuple[float, float]:
 MEASURES = {
     "euclidean": Measure(euclidean, Needs.VALUES),
     "pearson": Measure(pearson, Needs.VALUES),
-    "jaccard": Measure(jaccard, Needs.OVERLAP),
-    "cosine": Measure(cosine, Needs.DOT),
+    "jaccard": Measure(jaccard, Needs.OVERLAP, reads_sizes=True),
+    "cosine": Measure(cosine, Needs.DOT, reads_norms=True),
 }

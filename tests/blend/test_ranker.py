@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from nightrec.pipeline.blend.ranker import Examples, Ranker, Weights
+from nightrec.pipeline.models.blend.ranker import Examples, Ranker, Weights
 
 
 def test_the_gradient_is_the_slope_of_the_loss():

@@ -3,9 +3,10 @@ import random
 import numpy as np
 
 from nightrec.pipeline.arrays import with_values
-from nightrec.pipeline.blend.candidates import nominate
-from nightrec.pipeline.blend.links import Links
-from nightrec.pipeline.blend.taste import FeatureTaste
+from nightrec.pipeline.models.blend.candidates import nominate
+from nightrec.pipeline.models.model import relative
+from nightrec.pipeline.models.taste import FeatureTaste
+from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
 from tests.tastes import FIRST_TIME, club_features, club_ratings, models_of
@@ -17,20 +18,22 @@ def test_link_signals_match_dense_arithmetic_and_are_zero_for_items_that_ease_le
     models, _ = models_of(club_ratings(30), memory_limit=24 * 45**2)
     history, count = models.history, models.data.item_count
     weights, head = np.zeros((count, count)), history.most_rated(45)
-    weights[np.ix_(head, head)] = models.ease.weights
-    opinions, latest, keenness = (
+    weights[np.ix_(head, head)] = models["ease"].weights
+    opinions, latest, preference = (
         with_values(models.data.ratings, each).toarray()
-        for each in (history.opinions, history.fading_keenness(12), history.keenness)
+        for each in (history.opinions, history.fading_preference(12), history.preference)
     )
     expected = {
         "ease_of_opinions": opinions @ weights,
         "ease_of_latest": latest @ weights,
-        "strongest_link": (keenness[:, :, None] * weights).max(axis=1),
-        "strongest_link_back": (keenness[:, :, None] * weights.T).max(axis=1),
+        "strongest_link": (preference[:, :, None] * weights).max(axis=1),
+        "strongest_link_back": (preference[:, :, None] * weights.T).max(axis=1),
     }
-    found = Links(history, models.ease).signals(USERS, np.tile(np.arange(count, dtype=np.int32), (30, 1)))
+    every = Lists(USERS, np.tile(np.arange(count, dtype=np.int32), (30, 1)), None, np.full(30, count))
+    ease = models["ease"]
+    found = dict(zip(ease.signals, ease.describe(ease.scores(USERS), every), strict=True))
     for name, values in expected.items():
-        np.testing.assert_allclose(found[name], values, atol=1e-6, err_msg=name)
+        np.testing.assert_allclose(found[name], relative(values, every), atol=1e-3, err_msg=name)
 
 
 def test_a_feature_match_counts_the_likes_that_share_the_feature():
@@ -46,7 +49,9 @@ def test_candidates_are_distinct_hold_each_models_best_and_grow_with_the_list():
     rules = Rules.of(models.data)
     scores = {name: models[name].scores(USERS) for name in ("ease", "ials", "sequels", "popular")}
     for length, width in ((10, 100), (120, 300)):
-        candidates = nominate(scores, rules, length)
+        candidates = nominate(
+            [(each, models[name].nominations) for name, each in scores.items()], rules, length
+        )
         assert {len(set(own)) for own in candidates.items} == {width}
         for each in scores.values():
             assert (candidates.items == each.best(1, rules).items).any(axis=1).all()

@@ -21,13 +21,13 @@ def test_evaluate_prints_what_the_night_stores(site):
     assert printed["item_knn:jaccard"]["ndcg"] == printed["item_knn"]["ndcg"] > printed["popular"]["ndcg"]
 
     run = site.run(evaluation={"enabled": False})
-    assert site.sql("SELECT count(*) FROM nightrec_metrics WHERE run_id = :run", run=run.id) == [(0,)]
+    assert site.sql("SELECT count(*) FROM nightrec_metrics WHERE run_id = :run", run=run.run_id) == [(0,)]
 
 
 def test_one_user_gets_a_list_but_no_figures(site):
     run = site.fill("a: x5", item_features=[("x", "colour", "red"), ("y", "colour", "red")]).run()
     assert site.listed("a") == ["y"]
-    assert any("fixed weights" in note for note in run.notes)
+    assert any("fixed weights" in note for note in run.record.notes)
     with pytest.raises(NightrecError, match="too few likes"):
         nightrec("evaluate", "-c", site.config)
 

@@ -14,6 +14,7 @@ from nightrec.pipeline.db.lock import exclusive
 from nightrec.pipeline.db.metrics import store_metrics
 from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.errors import AlreadyRunningError, NightrecError
+from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import open_run
 from tests.site import Site, random_ratings
 
@@ -58,7 +59,6 @@ def test_a_failed_run_leaves_the_published_one_and_no_rows(site):
 
     def fail_midway():
         with open_run(site.configure(runs={"keep": 1})) as run:
-            run.make_room()
             with run.writing(schema.popular_items) as write:
                 write(pa.table({"rank": [1], "item_id": ["half"], "score": [1.0]}))
             store_metrics(run.database, run.id, {"blend": {"ndcg": 1}})
@@ -74,11 +74,10 @@ def test_a_failed_run_leaves_the_published_one_and_no_rows(site):
 def test_a_retried_write_replaces_the_first_attempt(site, monkeypatch):
     monkeypatch.setattr(outputs, "_ROWS_PER_TRANSACTION", 7)
     with open_run(site.configure()) as run:
-        run.make_room()
         for attempt in ("first", "second"):
             with run.writing(schema.popular_items) as write:
                 write(pa.table({"rank": range(1, 251), "item_id": [attempt] * 250, "score": [0.1] * 250}))
-        run.publish()
+        run.publish(Record(), {})
     assert site.sql("SELECT item_id, count(*) FROM nightrec_popular_items GROUP BY 1") == [("second", 250)]
 
 
@@ -93,7 +92,7 @@ def test_a_run_that_was_declared_dead_cannot_publish(site):
     with open_run(site.configure()) as run:
         site.sql("UPDATE nightrec_runs SET state = 'failed'")
         with pytest.raises(NightrecError, match="cannot publish"):
-            run.publish()
+            run.publish(Record(), {})
 
 
 def test_a_run_that_lost_its_lock_cannot_publish(postgres_url, tmp_path):
@@ -105,7 +104,7 @@ def test_a_run_that_lost_its_lock_cannot_publish(postgres_url, tmp_path):
         )
         for _ in range(2):
             with pytest.raises(NightrecError, match="lock went with it"):
-                run.publish()
+                run.publish(Record(), {})
     assert states(site) == ["running"]
 
 

@@ -103,13 +103,12 @@ def test_only_transient_database_errors_are_retried(error, tries, monkeypatch):
     monkeypatch.setattr(stages, "RETRY_DELAYS", [0.0, 0.0])
     attempts = []
 
-    @stages.stage("stumble")
     def stumble():
         attempts.append(error)
         raise error("no")
 
     with pytest.raises(error):
-        flow(lambda: stumble(), name="retries")()
+        flow(lambda: stages.stage("stumble", stumble), name="retries")()
     assert len(attempts) == tries
 
 
@@ -119,9 +118,9 @@ def test_a_long_stage_has_a_progress_bar_and_a_short_one_none(api, monkeypatch):
 
     @flow
     def two_stages():
-        stages.stage("short")(lambda: stages.advance(1, 2))()
+        stages.stage("short", stages.advance, 1, 2)
         monkeypatch.setattr(stages, "SECONDS_BETWEEN_UPDATES", 0.2)
-        stages.stage("long")(long_work)()
+        stages.stage("long", long_work)
 
     def long_work():
         from prefect.runtime import flow_run

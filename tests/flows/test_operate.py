@@ -12,6 +12,7 @@ from nightrec.flows.cli.app import app
 from nightrec.flows.cli.operate import _shelf_life
 from nightrec.pipeline.db.schema import runs
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import open_run
 from nightrec.pipeline.settings import Schedule, load_settings
 from tests.flows.support import HOSTILE, Shop
@@ -28,8 +29,7 @@ def command(shop, *arguments):
 
 def publish(shop, hours_ago=0):
     with open_run(load_settings(shop.config), "a-prefect-run") as run:
-        run.counts["dataset"]["ratings"] = 320
-        run.publish()
+        run.publish(Record({"dataset": {"ratings": 320}}), {})
     then = datetime.now(UTC) - timedelta(hours=hours_ago)
     with shop.database.writing() as connection:
         connection.execute(
@@ -57,7 +57,7 @@ def test_status_is_zero_only_while_the_lists_are_fresh_and_the_last_run_went_wel
     assert status() == (1, f"Run 3 failed: Bad title {HOSTILE}\\x1b[2J.")
     with open_run(load_settings(shop.config)) as run:
         assert status()[0] == 1, "a run that has only begun proves nothing"
-        run.publish()
+        run.publish(Record(), {})
     assert status()[0] == 0
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from nightrec.flows.nightly import nightly
+from nightrec.flows.flow import nightly
 from nightrec.flows.report import charts
 from nightrec.flows.report.markdown import table
 from tests.flows.support import HOSTILE, Shop

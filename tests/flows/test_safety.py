@@ -12,7 +12,7 @@ from prefect import get_client
 from prefect.states import Running
 
 from nightrec.flows import failures
-from nightrec.flows.nightly import nightly
+from nightrec.flows.flow import nightly
 from nightrec.flows.stages import Watcher, watcher
 from nightrec.pipeline.db.runs import DIED, published_run
 from nightrec.pipeline.db.schema import OUTPUTS

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from nightrec.flows.failures import database_label
-from nightrec.flows.nightly import nightly
+from nightrec.flows.flow import nightly
 from nightrec.flows.server.home import Home
 from nightrec.flows.serving import deploy
 from nightrec.pipeline.db.runs import published_run

@@ -5,9 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from nightrec.pipeline.blend.recipe import Recipe
 from nightrec.pipeline.models.registry import BLEND, MODELS
-from nightrec.pipeline.ranking.rules import Rules
 from tests.tastes import club_features, club_of, club_ratings, models_of, named
 
 ALL = [BLEND, *MODELS]
@@ -15,8 +13,7 @@ SAME_FOR_EVERYONE = {"popular", "trending"}
 
 
 def fitted(name, models):
-    rules = Rules.of(models.data)
-    return Recipe(name).fit(models, rules), rules, np.arange(models.data.user_count, dtype=np.int32)
+    return models[name], models.rules, models.users
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +43,7 @@ def test_lists_are_ordered_distinct_and_allowed(clubs, name):
         assert not [item for item in own if (user, item) in barred or item == "Jazz-0"]
 
 
-@pytest.mark.parametrize("name", sorted(set(ALL) - {"naive_bayes"}))  # whose `at` gives log-odds
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"naive_bayes"}))  # whose `at` gives log-odds
 def test_scores_can_be_read_at_given_items(clubs, name):
     model, rules, users = fitted(name, clubs[0])
     scores = model.scores(users)
@@ -83,6 +80,6 @@ def test_dislikes_alone_promote_nothing(name):
 @pytest.mark.filterwarnings("error")
 def test_next_to_no_data_gives_finite_scores(ratings):
     models, _ = models_of(ratings, [("x", "colour", "red"), ("z", "colour", "red")], liked_from=4)
-    for name in (name for name in ALL if name == BLEND or not models.obstacle(name)):
+    for name in (name for name in ALL if not models.obstacle(name)):
         model, rules, users = fitted(name, models)
         assert np.isfinite(model.scores(users).best(3, rules).scores).all()

@@ -7,7 +7,6 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from nightrec.pipeline.models.ease import USUAL_DROPOUT
 from nightrec.pipeline.models.rp3beta import BETA, SHRINKAGE
 from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
@@ -31,19 +30,19 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(models):
     seen = models.data.seen.toarray()[:, items].astype(float)
     sizes, raters = seen.sum(axis=1), seen.sum(axis=0)
     gram = seen.T * (sizes**-0.5 / np.average(sizes**-0.5, weights=sizes)) @ seen
-    penalised = gram + np.diag(50 + USUAL_DROPOUT * gram.diagonal())
+    penalised = gram + np.diag(50 + models.configs["ease"] * gram.diagonal())
     expected = np.zeros_like(gram)
     for item in range(len(items)):
         others = np.arange(len(items)) != item
         expected[others, item] = np.linalg.solve(penalised[others][:, others], gram[others, item])
     expected *= np.outer(raters**0.2, raters**-0.2 * models.history.like_shares[items])
-    np.testing.assert_allclose(models.ease.weights, expected, atol=1e-6)
+    np.testing.assert_allclose(models["ease"].weights, expected, atol=1e-6)
 
 
 def test_the_memory_limit_bounds_the_items_that_ease_takes():
     models, _ = models_of(club_ratings(60), memory_limit=24 * 10**2)
-    assert models.ease.weights.shape == (10, 10)
-    taken = models.ease.columns.of_item >= 0
+    assert models["ease"].weights.shape == (10, 10)
+    taken = models["ease"].columns.of_item >= 0
     assert models.history.item_sizes[taken].min() >= models.history.item_sizes[~taken].max()
 
 

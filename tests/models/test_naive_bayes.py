@@ -3,11 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nightrec.pipeline.models.naive_bayes import NaiveBayes
-from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.settings import NaiveBayes as Settings
 from tests import oracle
-from tests.site import dataset
+from tests.tastes import models_of
 from tests.textbook import EXERCISE_RATINGS, exercise_features
 
 ITEMS = "pqrstuvw"
@@ -15,8 +12,11 @@ ITEMS = "pqrstuvw"
 
 def first_users_list(ratings, features, length=20, **settings):
     catalogue = sorted({item for _, item, _ in ratings} | {item for item, _, _ in features})
-    data, names, _ = dataset(ratings, features, [(item, None, "1") for item in catalogue], liked_from=1)
-    lists = NaiveBayes(data, Settings(**settings)).scores(np.array([0])).best(length, Rules.of(data))
+    items = [(item, None, "true") for item in catalogue]
+    models, names = models_of(
+        ratings, features, items=items, liked_from=1, settings={"naive_bayes": settings}
+    )
+    lists = models["naive_bayes"].scores(np.array([0])).best(length, models.rules)
     return dict(zip(names.items.take(lists.items[lists.filled]).to_pylist(), lists.scores[0], strict=False))
 
 
@@ -47,8 +47,10 @@ def test_agrees_with_the_oracle(verdicts, features, alpha, threshold):
     ],
 )
 def test_the_worked_examples_steps(alpha, priors, x0_is_1, joints):
-    data, names, _ = dataset(EXERCISE_RATINGS, exercise_features(zeros=True))
-    working = NaiveBayes(data, Settings(alpha=alpha)).working(0, names.items.to_pylist().index("10"))
+    models, names = models_of(
+        EXERCISE_RATINGS, exercise_features(zeros=True), settings={"naive_bayes": {"alpha": alpha}}
+    )
+    working = models["naive_bayes"].working(0, names.items.to_pylist().index("10"))
     assert working.priors == pytest.approx(priors)
     assert working.factors[0] == pytest.approx(x0_is_1)
     assert working.priors * working.factors.prod(axis=0) == pytest.approx(joints, rel=1e-5)

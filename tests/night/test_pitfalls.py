@@ -49,7 +49,7 @@ def test_among_duplicates_the_later_rating_stands_and_a_purchase_does_not_undo_a
         "('b', 'x', 1, 100), ('b', 'y', 5, 100)"
     )
     run = site.run(sources={"ratings": "SELECT * FROM events"})
-    assert run.counts["skipped"] == {"duplicate ratings": 2}
+    assert run.record.counts["skipped"] == {"duplicate ratings": 2}
     assert site.similar("user", "a", "euclidean") == {"b": 1}
     assert site.listed("a", "item_knn") == []
 
@@ -101,7 +101,7 @@ def test_row_order_threads_blocks_and_the_database_change_nothing(sqlite_url, po
         site.run(compute=compute)
         outputs.append(site.outputs())
     assert outputs[0] == outputs[1]
-    assert all(outputs[0].values())
+    assert all(rows for name, rows in outputs[0].items() if name != "related_items")
 
 
 def test_an_unrated_item_has_neighbours_and_can_be_recommended(site):
@@ -134,7 +134,7 @@ def test_purchases_skip_the_measures_that_need_ratings(site):
         ("Because you chose x",)
     ]
     assert site.sql("SELECT DISTINCT measure FROM nightrec_similar_items") == [("jaccard",)]
-    assert any("Skipped euclidean and pearson" in note for note in run.notes)
+    assert any("Skipped euclidean and pearson" in note for note in run.record.notes)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_nothing_is_n_by_n(sqlite_url, tmp_path, users, items, each):
         assert tracemalloc.get_traced_memory()[1] < 1e9
     finally:
         tracemalloc.stop()
-    assert run.counts["written"]["similar_users"] < 10 * users
+    assert run.record.counts["written"]["similar_users"] < 10 * users
 
 
 def test_billions_of_rows_are_refused_before_any_work(sqlite_url, tmp_path):

@@ -56,7 +56,7 @@ def test_impossible_wishes_are_named(site, wishes, message):
 def test_past_the_budget_users_are_left_out_unless_asked_for(site, monkeypatch):
     monkeypatch.setattr(plan, "USER_PAIR_BUDGET", 1)
     run = site.fill("a: x5, b: x5 y4").run()
-    assert any("without similar users" in note for note in run.notes)
+    assert any("without similar users" in note for note in run.record.notes)
     assert (site.listed("a"), site.similar("user", "a", "jaccard")) == (["y"], {})
     site.run(similarity={"between": ["items", "users"]})
     assert site.similar("user", "a", "jaccard") == {"b": 0.5}

@@ -9,7 +9,7 @@ from tests.textbook import CRITICS, EXERCISE_RATINGS, exercise_features
 
 @pytest.fixture
 def run_flow(site, prefect_server):
-    from nightrec.flows.nightly import nightly
+    from nightrec.flows.flow import nightly
 
     def run(**sections):
         site.configure(**sections)

@@ -1,14 +1,10 @@
 from collections import Counter
 
-import numpy as np
 import pytest
 
-from nightrec.pipeline.blend.recipe import Recipe
-from nightrec.pipeline.blend.signals import NAMES
+from nightrec.pipeline.models.blend.model import SIGNALS
 from nightrec.pipeline.models.registry import BLEND, MODELS
-from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.reasons.kinds import Wording, feature_phrase
-from nightrec.pipeline.reasons.reasoner import Reasoner
+from nightrec.pipeline.reasons.wording import Wording, feature_phrase
 from tests.tastes import club_features, club_of, club_ratings, models_of, named
 
 RATINGS = club_ratings(90)
@@ -20,13 +16,9 @@ def clubs():
     return models_of(RATINGS, club_features())
 
 
-def explained(recipe, models, names):
+def explained(model, models, names):
     """(user, item, reason, because_item_id) for everyone's list."""
-    rules = Rules.of(models.data)
-    model = recipe.fit(models, rules)
-    scores = model.scores(np.arange(models.data.user_count, dtype=np.int32))
-    lists = scores.best(2, rules)
-    reasons = Reasoner(models.data).reasons(model, scores, lists)
+    lists, reasons = model.explained(model.scores(models.users), 2, models.rules)
     columns = Wording(names, models.data).columns(reasons, lists.filled).values()
     pairs = [(user, item) for user, own in named(lists, names).items() for item in own]
     return [
@@ -36,7 +28,7 @@ def explained(recipe, models, names):
 
 @pytest.mark.parametrize("name", [BLEND, *MODELS])
 def test_reasons_are_true(clubs, name):
-    rows = explained(Recipe(name), *clubs)
+    rows = explained(clubs[0][name], *clubs)
     assert len(rows) == 180
     for user, item, reason, because in rows:
         if because:
@@ -53,7 +45,7 @@ def test_reasons_are_true(clubs, name):
 def test_the_named_item_is_the_one_that_added_most(name):
     fans = [f"p{n}: x5 z5" for n in range(9)] + [f"q{n}: w5 y5" for n in range(9)]
     models, names = models_of(", ".join(["a: w5 x5 v1", "b: w5 z5", "c: x5 y5 v5", *fans]))
-    because = {item: cause for user, item, _, cause in explained(Recipe(name), models, names) if user == "a"}
+    because = {item: cause for user, item, _, cause in explained(models[name], models, names) if user == "a"}
     assert because == {"y": "w", "z": "x"}
 
 
@@ -69,9 +61,9 @@ def test_the_named_item_is_the_one_that_added_most(name):
 def test_the_blend_names_the_signal_that_ranked_the_item(clubs, signal, start):
     class OneSignal:
         def scores(self, signals):
-            return signals[..., NAMES.index(signal)].astype(float)
+            return signals[..., list(SIGNALS).index(signal)].astype(float)
 
-    rows = explained(Recipe(BLEND, ranker=OneSignal()), *clubs)
+    rows = explained(clubs[0].blend(OneSignal()), *clubs)
     # The rest are items of which that story would be untrue, such as one that is much rated but not liked.
     assert Counter(" ".join(reason.split()[:2]) for _, _, reason, _ in rows)[start] > 0.9 * len(rows)
 

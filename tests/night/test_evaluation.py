@@ -3,20 +3,23 @@ import random
 import numpy as np
 import pytest
 
-from nightrec.pipeline.blend.model import FixedWeights
-from nightrec.pipeline.blend.ranker import Ranker
-from nightrec.pipeline.evaluation import study as study_module
+from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.evaluation.splits import most_lifelike_split
-from nightrec.pipeline.evaluation.study import clear_winner, study
-from nightrec.pipeline.models.registry import Models
-from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.models.blend import training
+from nightrec.pipeline.models.blend.model import FixedWeights
+from nightrec.pipeline.models.blend.ranker import Ranker
+from nightrec.pipeline.night.evaluation import clear_winner, evaluate, learn
+from nightrec.pipeline.night.lists import fit_models
 from tests.site import random_ratings
 from tests.tastes import CLUBS, FIRST_TIME, club_features, club_of, club_ratings, models_of, named
 
 
+def study(models, every_measure=False):
+    return evaluate(models.site, learn(models.site), every_measure)
+
+
 def final_lists(models, recipe):
-    rules = Rules.of(models.data)
-    return recipe.fit(models, rules).scores(np.arange(models.data.user_count, dtype=np.int32)).best(10, rules)
+    return fit_models(models.site, recipe, {})(models.users).final
 
 
 def test_the_blend_learns_tastes_and_a_rerun_on_shuffled_rows_gives_the_same():
@@ -33,8 +36,8 @@ def test_the_blend_learns_tastes_and_a_rerun_on_shuffled_rows_gives_the_same():
 @pytest.mark.parametrize(("users", "timed"), [(900, True), (90, True), (90, False)])
 def test_no_model_is_fitted_on_a_held_out_like(monkeypatch, users, timed):
     models, _ = models_of(club_ratings(users, timed), club_features())
-    fitted_on, fit = set(), Models.__getitem__
-    monkeypatch.setattr(Models, "__getitem__", lambda self, name: fitted_on.add(self.data) or fit(self, name))
+    fitted_on = set()
+    monkeypatch.setattr(training, "History", lambda data: fitted_on.add(data) or History(data))
     study(models, every_measure=True)
     held_out = most_lifelike_split(models.data).truth
     assert len(fitted_on) > 1
@@ -49,29 +52,24 @@ def test_nothing_beats_chance_on_noise():
 
 
 def test_the_blend_is_scored_on_users_that_it_was_not_fitted_on(monkeypatch):
-    gather, measure, seen = study_module._gather_examples, study_module.measure, {"fits": []}
+    gather, fits = training.Fold.examples, []
 
-    def tagged(first, users):
-        owners, examples = gather(first, users)
+    def tagged(*arguments):
+        owners, examples = gather(*arguments)
         examples.signals[:, 0, 0] = owners
         return owners, examples
 
     def fit(examples):
-        seen["fits"].append(set(examples.signals[:, 0, 0].astype(int)))
+        fits.append(set(examples.signals[:, 0, 0].astype(int)))
         return FixedWeights()
 
-    monkeypatch.setattr(study_module, "_gather_examples", tagged)
-    monkeypatch.setattr(study_module, "_fit", fit)
-    monkeypatch.setattr(
-        study_module,
-        "measure",
-        lambda lists, *rest: seen.update(judges=set(lists.users)) or measure(lists, *rest),
-    )
-    study(models_of(club_ratings(90))[0])
-    trial, final = seen["fits"]
+    monkeypatch.setattr(training.Fold, "examples", tagged)
+    monkeypatch.setattr(training, "_fit", fit)
+    test_users = set(learn(models_of(club_ratings(90))[0].site).test_users)
+    trial, final = fits
     assert trial
-    assert not trial & seen["judges"]
-    assert final > seen["judges"]
+    assert not trial & test_users
+    assert final > test_users
 
 
 def test_a_single_model_takes_over_only_with_a_clear_lead():

@@ -1,4 +1,4 @@
-"""Each user's ratings as weights on items: how keen the user was, and how long ago."""
+"""Each user's ratings as weights on items: how much the user liked them, and how long ago."""
 
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from nightrec.pipeline.dataset.data import Dataset
 
 # Times are used when at least this share of the ratings have one that is not a bulk import's.
 _LEAST_TIMED_SHARE = 0.2
+RATED, CHOSEN = 1, 2
 _TIME_STEPS = 2000
 _LUKEWARM = 0.5
 _NEGLIGIBLE = 0.02
@@ -70,7 +71,7 @@ class History:
         self.item_sizes = np.bincount(data.ratings.indices, minlength=data.item_count)
 
     @cached_property
-    def keenness(self) -> Floats:
+    def preference(self) -> Floats:
         """Per rating: 1 for a like, less for another in the upper half of the scale, and 0 for the rest."""
         values = self.data.ratings.data
         valued = values[~np.isnan(values)]
@@ -81,12 +82,18 @@ class History:
     @cached_property
     def interests(self) -> csr_array:
         """What models start from. A dislike is not in it, so it promotes nothing."""
-        return self.as_matrix(self.keenness)
+        return self.as_matrix(self.preference)
 
-    def fading_keenness(self, half_life: float) -> Floats:
+    @cached_property
+    def likes(self) -> csr_array:
+        """RATED or CHOSEN: nobody said that they liked what they only bought or played."""
+        is_rated = self.data.has_values & ~np.isnan(self.data.ratings.data[self.data.liked])
+        return with_values(self.data.likes, np.where(is_rated, np.int8(RATED), np.int8(CHOSEN)))
+
+    def fading_preference(self, half_life: float) -> Floats:
         """Halved for every `half_life` ratings that the user has made since."""
         assert self.timeline
-        faded: Floats = self.keenness * np.exp2(self.timeline.steps_back / -half_life, dtype=np.float32)
+        faded: Floats = self.preference * np.exp2(self.timeline.steps_back / -half_life, dtype=np.float32)
         return faded * (faded > _NEGLIGIBLE)
 
     @cached_property

@@ -1,32 +1,25 @@
 """The items that are worth ranking for a user: the best of each of several models."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
 from nightrec.pipeline.arrays import Indices
 from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.models.model import CANDIDATES
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Scores
 
-CANDIDATES = 100
-# Models take turns in these proportions. They often agree, so it takes more than 100 turns to find 100 items.
-NOMINATIONS = {
-    "ease": 80,
-    "ials": 60,
-    "sequels": 40,
-    "trending": 30,
-    "rp3beta": 20,
-    "popular": 15,
-    "new_items": 5,
-}
 
+def nominate(nominators: Sequence[tuple[Scores, int]], rules: Rules, length: int) -> Lists:
+    """At least twice as many candidates as lists of this length need, if the models can find them.
 
-def nominate(scores: Mapping[str, Scores], rules: Rules, length: int) -> Lists:
-    """At least twice as many candidates as lists of this length need, if the models can find them."""
+    The models take turns, as often as their counts say. They often agree, so turns outnumber places.
+    """
     scale = -(-2 * length // CANDIDATES)
-    lists = [scores[name].best(count * scale, rules) for name, count in NOMINATIONS.items() if name in scores]
+    by_count = sorted(nominators, key=lambda nominator: -nominator[1])
+    lists = [scores.best(count * scale, rules) for scores, count in by_count if count]
     turns = np.argsort(np.hstack([np.linspace(0, 1, each.items.shape[1]) for each in lists]), kind="stable")
     nominees = np.hstack([np.where(each.filled, each.items, -1) for each in lists])[:, turns]
     candidates = Lists.empty(lists[0].users, CANDIDATES * scale)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from nightrec.pipeline.dataset.data import Dataset, Names
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.models.naive_bayes import NaiveBayes
-from nightrec.pipeline.settings import Settings
+from nightrec.pipeline.night.site import Site
 
 
 class Explanation:
-    def __init__(self, data: Dataset, names: Names, settings: Settings, user_id: str, item_id: str) -> None:
-        self._data, self._settings = data, settings
+    def __init__(self, site: Site, user_id: str, item_id: str) -> None:
+        data, names = site.data, site.names
+        self._data, self._settings, self._context = data, site.settings, site.context
         self._user, self._item = names.users.index(user_id).as_py(), names.items.index(item_id).as_py()
         if self._user < 0:
             raise NightrecError(f"User {user_id} has no ratings, and so gets the popular list. Check the id.")
@@ -49,7 +49,7 @@ class Explanation:
         features = self._data.features
         if not features.exist:
             return None
-        working = NaiveBayes(self._data, self._settings.naive_bayes).working(self._user, self._item)
+        working = NaiveBayes(self._context, self._settings.naive_bayes).working(self._user, self._item)
         _, first_outcomes, sizes = np.unique(
             features.variable_of_outcome, return_index=True, return_counts=True
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, with_values
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.history import History
+from nightrec.pipeline.dataset.history import History
 
 
 class FeatureTaste:

@@ -1,0 +1,90 @@
+"""The first stage: read the inputs, check them, and plan the night."""
+
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.dataset.build import build_dataset
+from nightrec.pipeline.dataset.data import Dataset, Names
+from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.db.runs import published_run
+from nightrec.pipeline.db.snapshot import read_inputs
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.inputs import Inputs
+from nightrec.pipeline.models.model import Context
+from nightrec.pipeline.models.registry import BLEND, MODELS, usual_configs
+from nightrec.pipeline.night.guard import refuse_collapse
+from nightrec.pipeline.night.plan import Plan, make_plan, spare_memory
+from nightrec.pipeline.night.record import Record
+from nightrec.pipeline.night.run import Run
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.settings import Settings
+
+
+@dataclass(frozen=True)
+class Site:
+    """Tonight's data, and what is to be done with it."""
+
+    settings: Settings
+    names: Names
+    context: Context
+    rules: Rules
+    plan: Plan
+    record: Record
+
+    @property
+    def data(self) -> Dataset:
+        return self.context.history.data
+
+
+def read_guarded(run: Run, force: bool) -> Site:
+    site = read_site(run.settings, run.compute)
+    if not force and (published := published_run(run.database)):
+        refuse_collapse(site.record.counts["read"], published["counts"]["read"], run.settings.runs.max_shrink)
+    return site
+
+
+def read_site(settings: Settings, compute: Compute) -> Site:
+    _require_known_models(settings)
+    site = make_site(read_inputs(settings, _needs_times(settings)), settings, compute)
+    pa.default_memory_pool().release_unused()
+    return site
+
+
+def make_site(inputs: Inputs, settings: Settings, compute: Compute) -> Site:
+    read, config = inputs.row_counts(), settings.recommendations
+    compute = replace(compute, memory_limit=spare_memory(sum(read.values()), compute.memory_limit))
+    data, names, findings = build_dataset(inputs, settings.ratings)
+    rules, plan = (
+        Rules.of(data, config.max_per_feature, config.allow_repeats),
+        make_plan(data, settings, compute),
+    )
+    context, main = Context(History(data), compute, plan.pairs_users), config.model
+    if main != BLEND and (obstacle := MODELS[main].obstacle(context, usual_configs(settings)[main])):
+        raise NightrecError(f"{main} cannot be used: {obstacle}. Choose another recommendations.model.")
+    size = {
+        "users": data.user_count,
+        "items": data.item_count,
+        "listable_items": int(data.listable.sum()),
+        "ratings": data.ratings.nnz,
+        "likes": int(data.liked.sum()),
+    }
+    counts = {"read": read, "skipped": findings.skipped, "dataset": size}
+    return Site(settings, names, context, rules, plan, Record(counts, (*findings.notes, *plan.notes)))
+
+
+def _require_known_models(settings: Settings) -> None:
+    if (main := settings.recommendations.model) not in (choices := [BLEND, *MODELS]):
+        raise NightrecError(
+            f"There is no model {main!r}. For recommendations.model, use: {', '.join(choices)}."
+        )
+    for name in settings.recommendations.also_store:
+        if name not in MODELS:
+            raise NightrecError(f"recommendations.also_store cannot hold {name!r}. Use: {', '.join(MODELS)}.")
+
+
+def _needs_times(settings: Settings) -> bool:
+    """They are nearly half of the work of reading the ratings."""
+    names = settings.recommendations.model, *settings.recommendations.also_store
+    return settings.evaluation.enabled or any(name == BLEND or MODELS[name].uses_times for name in names)
