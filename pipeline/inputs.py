@@ -32,7 +32,8 @@ def no_rows(name: str) -> pa.Table:
 class Inputs:
     """What a run reads, with the `COLUMNS` of each input. Any cell may be null.
 
-    Numbers and times are doubles, infinite where unreadable, and times count from 1970. The rest is text.
+    Numbers and times are doubles, infinite where unreadable, and times are seconds since 1970. The rest is
+    text, which the ratings and events may hold dictionary-encoded. `available` is "true" or "false".
     """
 
     ratings: pa.Table

@@ -1,16 +1,14 @@
 import os
-import uuid
 
-import psycopg
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from pydantic import SecretStr
-from sqlalchemy import make_url
 
-from nightrec.pipeline.db.database import Database, parse_url
+from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.migrate import upgrade
-from tests.postgres import PostgresServer, find_binaries
+from nightrec.pipeline.db.urls import parse_url
+from tests.postgres import PostgresServer, find_binaries, new_database
 
 pytest_plugins = ["tests.prefect_fixtures"]
 
@@ -43,11 +41,8 @@ def postgres_server_url():
 @pytest.fixture
 def postgres_url(postgres_server_url):
     """An empty database."""
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(postgres_server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        yield make_url(postgres_server_url).set(database=name).render_as_string(hide_password=False)
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with new_database(postgres_server_url) as url:
+        yield url
 
 
 @pytest.fixture

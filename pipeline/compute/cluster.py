@@ -47,6 +47,11 @@ class _SharedFunction:
             raise NightrecError("The Dask cluster has no workers. Start some, and run again.") from None
         self._key = f"nightrec-{uuid.uuid4().hex}"
         self.remote = self._client.scatter({self._key: self._function}, broadcast=True)[self._key]
+        # Dask's memory manager keeps as many copies as there are tasks waiting. These wait until we leave.
+        self._waiting = [
+            self._client.submit(id, self.remote, workers=[f"nobody-{self._key}"], pure=False)
+            for _ in self._client.nthreads()
+        ]
 
     def submit(self, rows: Indices) -> Any:
         return self._client.submit(operator.call, self.remote, rows, pure=False)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from sqlalchemy import Connection, Table
 
-from nightrec.pipeline.db.database import quote_name
+from nightrec.pipeline.db.database import driver_of, quote_name
 
 _BATCH_ROWS = 100_000
 _ROWS_PER_STATEMENT = 100
@@ -18,7 +18,7 @@ _ROWS_PER_STATEMENT = 100
 def insert(connection: Connection, table: Table, rows: pa.Table) -> None:
     """Append `rows`, whose columns are named after the table's, inside the connection's transaction."""
     target = f"{quote_name(table.name)} ({', '.join(map(quote_name, rows.column_names))})"
-    driver: Any = connection.connection.driver_connection
+    driver = driver_of(connection)
     if connection.dialect.name == "sqlite":
         for batch in rows.to_batches(_BATCH_ROWS):
             _insert_values(driver, target, batch)

@@ -1,4 +1,4 @@
-"""SQL that turns a column of any usual type into text or a double, in each database's dialect.
+"""SQL that turns a column of any usual type into text, a double or a time, in each database's dialect.
 
 Each method takes a quoted column name and its Postgres type, which SQLite has none of.
 """
@@ -13,7 +13,7 @@ class SqliteCasts:
         whole = f"CAST({column} AS INTEGER)"
         return (
             f"CASE typeof({column}) WHEN 'text' THEN {column} WHEN 'blob' THEN lower(hex({column})) "
-            f"ELSE CAST(iif({column} = {whole}, {whole}, {column}) AS TEXT) END"
+            f"ELSE CAST(CASE WHEN {column} = {whole} THEN {whole} ELSE {column} END AS TEXT) END"
         )
 
     def number(self, column: str, kind: str) -> str:
@@ -22,13 +22,16 @@ class SqliteCasts:
         return f"CASE WHEN {real} = {column} THEN {real} WHEN {column} <> '' THEN 9e999 END"
 
     def time(self, column: str, kind: str) -> str:
-        # Not unixepoch, which older SQLites lack.
-        seconds = f"coalesce((julianday({column}) - 2440587.5) * 86400, 9e999)"
-        return f"CASE WHEN {column} GLOB '????-*' THEN {seconds} ELSE {self.number(column, kind)} END"
+        return f"CAST({column} AS TEXT)"
+
+    def bytes(self, text: str, are_raw: bool) -> str:
+        """Text as UTF-8 that the driver does not check."""
+        return f"CAST({text} AS BLOB)"
 
     def elements(self, column: str) -> tuple[str, str]:
         """What to join in order to get a row for each element of an array, and that element."""
-        array = f"iif(json_valid({column}) AND ltrim({column}) GLOB '[[]*', {column}, json_array({column}))"
+        is_array = f"json_valid({column}) AND ltrim({column}) GLOB '[[]*'"
+        array = f"CASE WHEN {is_array} THEN {column} ELSE json_array({column}) END"
         return f"json_each({array}) AS element", self.text("element.value", "")
 
 
@@ -48,11 +51,11 @@ class PostgresCasts:
         if kind in _POSTGRES_NUMBERS:
             return f"{column}::float8"
         if kind in ("timestamptz", "timestamp", "date"):
-            return f"CASE WHEN isfinite({column}) THEN date_part('epoch', {column}) END"
-        return (
-            f"CASE WHEN {column}::text ~ '^[0-9.]+$' THEN {column}::text::float8 "
-            f"ELSE date_part('epoch', nullif({column}::text, '')::timestamptz) END"
-        )
+            return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
+        return f"{column}::text"
+
+    def bytes(self, text: str, are_raw: bool) -> str:
+        return f"convert_to({text}, '{'SQL_ASCII' if are_raw else 'UTF8'}')"
 
     def elements(self, column: str) -> tuple[str, str]:
         # Joining anything that is not an array to an empty one wraps it.

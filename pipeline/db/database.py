@@ -4,19 +4,19 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
-from pydantic import SecretStr
-from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, func, select
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from nightrec.pipeline.db.failures import explain_failure
+from nightrec.pipeline.db.urls import parse_url
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.settings import Settings
 
 SQLITE_BUSY_SECONDS = 30
-POSTGRES_LOCK_TIMEOUT = "5s"
-# Without these a dead network would hang a run for hours. The URL can override each.
-POSTGRES_OPTIONS = {"application_name": "nightrec", "connect_timeout": "10", "keepalives_idle": "60"}
+# For each transaction. psycopg reads only ISO dates; whether the day or the month comes first is left alone.
+POSTGRES_SETTINGS = {"lock_timeout": "5s", "timezone": "UTC", "datestyle": "ISO"}
 
 
 class Database:
@@ -29,7 +29,9 @@ class Database:
         if schema and self.is_sqlite:
             raise NightrecError("database_schema is for Postgres only. Remove it to use SQLite.")
         # SQLite's driver would begin transactions late and leave DDL outside them; `begin` does it instead.
-        options = {"isolation_level": None, "timeout": SQLITE_BUSY_SECONDS} if self.is_sqlite else {}
+        sqlite = {"isolation_level": None, "timeout": SQLITE_BUSY_SECONDS, "check_same_thread": False}
+        # A prepared statement does not survive a pooler, and would keep the plan that suited an empty table.
+        options: dict[str, Any] = sqlite if self.is_sqlite else {"prepare_threshold": None}
         self._engine: Engine = create_engine(
             url, poolclass=NullPool, hide_parameters=True, connect_args=options
         )
@@ -48,13 +50,20 @@ class Database:
         """The SQLite file."""
         return Path(str(self.url.database))
 
-    @property
     def libpq_address(self) -> str:
-        """For other Postgres drivers. It holds the password."""
+        """The server that psycopg reaches, for a driver with other defaults. It holds the password."""
+        with self.explaining_failures(), self._connect() as connection:
+            reached = driver_of(connection).info
+            found = {
+                name: getattr(reached, name) for name in ("host", "hostaddr", "port", "user", "password")
+            }
+            return self._conninfo(**found, dbname=reached.dbname)
+
+    def _conninfo(self, **overrides: Any) -> str:
         from psycopg.conninfo import make_conninfo
 
         _, options = self._engine.dialect.create_connect_args(self.url)
-        return make_conninfo(**{name: value for name, value in options.items() if name != "context"})
+        return make_conninfo(**{**options, "context": None, **overrides})
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction in which every query sees the same snapshot."""
@@ -66,11 +75,46 @@ class Database:
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Connection]:
-        with self.explaining_failures(), self.connect() as connection, self.begin(connection, write):
+        with self.explaining_failures(), self._connect() as connection, self.begin(connection, write):
             yield connection
 
     def connect(self) -> Connection:
-        return self._engine.connect()
+        """A session that is the caller's alone, so that it can hold a lock."""
+        connection = self._connect()
+        if not self.is_sqlite and self._shares_its_session(connection):
+            connection.close()
+            raise NightrecError(
+                f"{self} is a pooler in transaction mode, through which a run cannot hold its lock. Point "
+                "database_url at Postgres itself, or at a pool in session mode. sources.url may use this one."
+            )
+        return connection
+
+    def _connect(self) -> Connection:
+        try:
+            return self._engine.connect()
+        except OperationalError as error:
+            if self.is_sqlite:
+                raise
+            message = str(error.orig)
+        raise explain_failure(message, self._why_refused(message), self.url, str(self))
+
+    def _why_refused(self, message: str) -> str | None:
+        """libpq keeps a refusal's SQLSTATE to itself. But if the server is up, the login is at fault."""
+        from psycopg import pq
+
+        if "too many" in message or "connection slots" in message:
+            return "53300"
+        server_spoke = ":  " in message or "fe_sendauth" in message
+        return "28000" if server_spoke and pq.PGconn.ping(self._conninfo().encode()) == pq.Ping.OK else None
+
+    def _shares_its_session(self, connection: Connection) -> bool:
+        backend = select(func.pg_backend_pid())
+        with connection.begin():
+            own = connection.scalar(backend)
+        if own == driver_of(connection).info.backend_pid:  # a pooler makes up the id that it announces
+            return False
+        with self._connect() as rival, connection.begin():
+            return bool(rival.scalar(backend) == own or connection.scalar(backend) != own)
 
     @contextmanager
     def begin(self, connection: Connection, write: bool = True) -> Iterator[None]:
@@ -80,7 +124,7 @@ class Database:
             else:
                 if not write:
                     connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-                local = {"lock_timeout": POSTGRES_LOCK_TIMEOUT, "timezone": "UTC"}
+                local = dict(POSTGRES_SETTINGS)
                 if self.schema:
                     local["search_path"] = quote_name(self.schema)
                 connection.execute(select(*(func.set_config(*each, True) for each in local.items())))
@@ -89,7 +133,7 @@ class Database:
     def maintain(self, command: str, table: Table) -> None:
         """Postgres's VACUUM or ANALYZE, outside any transaction."""
         name = ".".join(quote_name(part) for part in (self.schema, table.name) if part)
-        with self.explaining_failures(), self.connect() as connection:
+        with self.explaining_failures(), self._connect() as connection:
             options = {"isolation_level": "AUTOCOMMIT", "no_parameters": True}
             connection.execution_options(**options).exec_driver_sql(f"{command} {name}")
 
@@ -113,22 +157,10 @@ class Database:
             raise explain_failure(str(cause), code, self.url, subject or str(self)) from None
 
 
+def driver_of(connection: Connection) -> Any:
+    """The connection of sqlite3 or psycopg."""
+    return connection.connection.driver_connection
+
+
 def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def parse_url(secret: SecretStr, folder: Path) -> URL:
-    """Accept the usual spellings, and anchor a relative SQLite path at `folder`."""
-    expected = "Write it as sqlite:///file.db or postgresql://user:password@host/database"
-    try:
-        url = make_url(secret.get_secret_value())
-    except (ArgumentError, ValueError):
-        raise NightrecError(f"The database URL cannot be read. {expected}.") from None
-    match url.get_backend_name():
-        case "sqlite" if url.database and url.database != ":memory:":
-            return URL.create("sqlite", database=str(folder / Path(url.database).expanduser()))
-        case "postgresql" | "postgres" if "@" in f"{url.host}{url.database}":
-            raise NightrecError("The database URL has more than one @. In a password, write it as %40.")
-        case "postgresql" | "postgres":
-            return url.set(drivername="postgresql+psycopg", query={**POSTGRES_OPTIONS, **url.query})
-    raise NightrecError(f"The database URL names neither a SQLite file nor Postgres. {expected}.")

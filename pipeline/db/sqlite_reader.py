@@ -6,7 +6,9 @@ So nothing may import this module.
 """
 
 import json
+import os
 import sys
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -47,10 +49,10 @@ def main(path: str, busy_seconds: int, queries: list[str]) -> None:
     reader.begin()
     # Without WAL, a writer that waits for the first connection would hold up the second.
     in_step = reader.ask("PRAGMA journal_mode") == ["wal"] and helper.begin() == before
-    with ThreadPoolExecutor(1) as pool:
-        second = pool.submit(lambda: [*helper.batches(queries[1])]) if in_step and queries[1:] else None
-        for position, query in enumerate(queries):
-            _print(iter(second.result()) if second and position == 1 else reader.batches(query))
+    pool = ThreadPoolExecutor(1)
+    second = pool.submit(lambda: [*helper.batches(queries[1])]) if in_step and queries[1:] else None
+    for position, query in enumerate(queries):
+        _print(iter(second.result()) if second and position == 1 else reader.batches(query))
 
 
 def _print(batches: Iterator[Any]) -> None:
@@ -59,10 +61,21 @@ def _print(batches: Iterator[Any]) -> None:
         output.write_batch(first)
         for batch in batches:
             output.write_batch(batch)
+    print(flush=True)  # a stream that an error cut short ends cleanly too, but has no line break after it
+
+
+def _end_with_parent() -> None:
+    """However the parent ends, its end of the pipe closes."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
 
 
 if __name__ == "__main__":
+    request = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        main(**json.load(sys.stdin))
+        main(**request)
     except Exception as error:
-        sys.exit(str(error))
+        sys.stdout.flush()
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)  # without waiting for the second query

@@ -23,7 +23,8 @@ class Rules(NamedTuple):
     def of(
         cls, data: Dataset, max_per_feature: Mapping[str, int] | None = None, allow_repeats: bool = False
     ) -> "Rules":
-        limits, features = max_per_feature or {}, data.features.feature_of_set_column
+        limits = {name.lower(): cap for name, cap in (max_per_feature or {}).items()}
+        features = [name.lower() for name in data.features.feature_of_set_column]
         if unknown := sorted(set(limits) - set(features)):
             raise NightrecError(
                 f"recommendations.max_per_feature names {unknown[0]!r}, which no item has. "

@@ -29,11 +29,24 @@ def test_results_come_in_order_and_work_does_not_run_far_ahead():
             "cpu/cpu.cfs_period_us": "100000",
             "memory/memory.limit_in_bytes": "1000000",
         },
+        {
+            "pod/job/cpu.max": "50000 100000",
+            "pod/job/memory.max": "9000000",
+            "pod/job/memory.high": "1000000",
+        },
+        {
+            "membership": "5:memory:/system.slice/a:b\n4:cpuset:/\n3:cpu,cpuacct:/batch/job\n0::/\n",
+            "cpu/batch/cpu.cfs_quota_us": "50000",
+            "cpu/batch/cpu.cfs_period_us": "100000",
+            "cpu/batch/job/cpu.cfs_quota_us": "-1",
+            "memory/memory.limit_in_bytes": str(2**63 - 4096),
+            "memory/system.slice/a:b/memory.limit_in_bytes": "1000000",
+        },
     ],
-    ids=["cgroup v2", "cgroup v1"],
+    ids=["cgroup v2", "cgroup v1", "memory.high", "a service under v1"],
 )
 def test_a_containers_limits_are_the_defaults(tmp_path, monkeypatch, files):
-    for name, text in {**files, "membership": "0::/pod/job\n"}.items():
+    for name, text in {"membership": "0::/pod/job\n", **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)

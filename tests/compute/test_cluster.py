@@ -11,7 +11,7 @@ from distributed import Client
 from nightrec.pipeline.compute import cluster
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.errors import NightrecError
-from tests.postgres import free_port
+from tests.postgres import free_port, wait_until
 from tests.site import Site, random_ratings
 
 
@@ -56,6 +56,21 @@ def test_a_cluster_gives_the_same_tables_even_when_a_worker_dies(dask, sqlite_ur
     site.run(compute={"dask_address": address})
     assert site.outputs() == local
     assert workers[0].wait(5) < 0
+
+
+def test_the_data_stays_on_every_worker_while_they_idle(dask):
+    address, _ = dask
+    with Client(address, set_as_default=False) as client:
+        with cluster.cluster_workers(address, len):
+            unwanted = client.scatter("unwanted", broadcast=True)
+
+            def copies(prefix):
+                return [len(workers) for key, workers in client.who_has().items() if key.startswith(prefix)]
+
+            # Once the memory manager has dropped a copy of this one, it has been past ours too.
+            wait_until(lambda: client.amm.run_once() or copies(unwanted.key) == [1])
+            assert copies("nightrec-") == [2]
+        wait_until(lambda: not copies("nightrec-"))
 
 
 def test_a_missing_scheduler_is_named(monkeypatch):
