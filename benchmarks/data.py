@@ -8,8 +8,7 @@ import pyarrow as pa
 from scipy.sparse import block_array, csr_array
 
 from nightrec.pipeline.dataset.ids import number
-from nightrec.pipeline.files.options import ReadOptions
-from nightrec.pipeline.files.ratings import read_ratings
+from nightrec.pipeline.loader import read
 
 GENRES = 20
 _FIRST_TIME, _SPAN = 1_600_000_000, 3 * 365 * 86_400
@@ -53,7 +52,7 @@ def generate(shape: Shape) -> csr_array:
 
 
 def read_real(file: Path) -> csr_array:
-    rows = read_ratings(file, ReadOptions()).tables["ratings"]
+    rows = read("ratings", file)[1].tables["ratings"]
     users, items = (number(rows[name].cast(pa.string()))[1] for name in ("user_id", "item_id"))
     values = rows["rating"].fill_null(1).to_numpy().astype(np.float32)
     # The peers take a rating of 0 for no rating, so such a scale is moved up by one.

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nightrec.flows.cli.terminal import ConfigOption, error_console, say
-from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.files.options import DateOrder, DecimalMark, ReadOptions
 
 if TYPE_CHECKING:
-    from nightrec.pipeline.files.contents import Contents
+    from nightrec.pipeline.loader import LoadResult
 
 
 class Kind(StrEnum):
     RATINGS = "ratings"
+    EVENTS = "events"
     ITEMS = "items"
     FEATURES = "features"
     EXCLUSIONS = "exclusions"
@@ -36,8 +36,13 @@ def load(
     item: Annotated[str | None, _column("item ids")] = None,
     rating: Annotated[str | None, _column("ratings or play counts")] = None,
     time: Annotated[str | None, _column("times")] = None,
-    quantity: Annotated[str | None, _column("quantities, where 0 or less is a return")] = None,
+    quantity: Annotated[str | None, _column("quantities, where less than 0 is a return")] = None,
+    event_kind: Annotated[
+        str | None, typer.Option("--kind", metavar="COLUMN", help="The column of kinds: view, purchase…")
+    ] = None,
+    order: Annotated[str | None, _column("order ids")] = None,
     title: Annotated[str | None, _column("titles")] = None,
+    description: Annotated[str | None, _column("descriptions")] = None,
     available: Annotated[str | None, _column("yes or no: whether an item may be shown")] = None,
     stock: Annotated[str | None, _column("stock counts, where 0 or less is unavailable")] = None,
     feature: Annotated[str | None, _column("feature names, in a long file")] = None,
@@ -57,15 +62,12 @@ def load(
     The layout is worked out from the file and printed; options are for what it gets wrong or asks about.
     COLUMN is a name, a number from 1, or none.
     """
-    from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.loading import store
-    from nightrec.pipeline.db.migrate import upgrade
-    from nightrec.pipeline.files.items import read_features, read_items
-    from nightrec.pipeline.files.ratings import read_exclusions, read_ratings
+    from nightrec.pipeline import loader
     from nightrec.pipeline.settings import load_settings
 
     roles = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
     roles |= {"title": title, "available": available, "stock": stock, "feature": feature, "value": value}
+    roles |= {"kind": event_kind, "order": order, "description": description}
     options = ReadOptions(
         columns={role: name for role, name in roles.items() if name is not None},
         keep=keep or (),
@@ -78,47 +80,32 @@ def load(
         date_order=date_order,
         skip_bad_rows=skip_bad_rows,
     )
-    read = {
-        Kind.RATINGS: read_ratings,
-        Kind.ITEMS: read_items,
-        Kind.FEATURES: read_features,
-        Kind.EXCLUSIONS: read_exclusions,
-    }[kind]
     settings = load_settings(config)
-    source = "item_features" if kind is Kind.FEATURES else kind.value
-    if getattr(settings.sources, source):
-        raise NightrecError(
-            f"Runs read sources.{source} and would ignore this file. Remove that setting first."
-        )
-    database = Database.of(settings)
-    upgrade(database)
     with error_console.status("Reading") as status:
-        contents = read(file, options, status.update)
-        sizes = store(database, contents.tables, replace, status.update)
-    _summarise(file, contents, sizes)
-    if Kind.FEATURES in sizes and settings.sources.item_features:
-        say("Runs read sources.item_features, so they will ignore this file's features.", "yellow")
+        result = loader.load(kind.value, file, settings, options, replace, status.update)
+    _summarise(file, result)
 
 
-def _summarise(file: Path, contents: "Contents", sizes: dict[str, int]) -> None:
-    say(f"Read {file} ({contents.layout})")
-    for role, name in contents.columns.items():
-        say(f"  {role:<10} {name}")
-    if contents.features:
-        say(f"  {'features':<10} {', '.join(contents.features)}")
-    for reason in dict.fromkeys(contents.unused.values()):
-        names = ", ".join(name for name, why in contents.unused.items() if why == reason)
-        say(f"  {'not used':<10} {names}" + (f" ({reason})" if reason else ""))
-    if "ratings" in sizes and (unrated := contents.tables["ratings"]["rating"].null_count):
-        say(f"Rows with no rating, which count as purchases: {unrated:,}")
-    if "items" in sizes and "available" in (items := contents.tables["items"]).column_names:
-        say(f"Unavailable, so in no list: {items['available'].to_pylist().count(False):,}")
-    if contents.duplicates:
-        say(f"Duplicates: {contents.duplicates:,}; one row stands for each.")
-    if contents.returns:
-        say(f"Returns left out (a quantity of 0 or less): {contents.returns:,}")
-    if contents.bad.count:
-        say("\n  ".join([f"Bad rows skipped: {contents.bad.count:,}", *contents.bad.examples]), "yellow")
-    for kind, rows in contents.tables.items():
-        loaded = len(rows.drop_null() if kind == Kind.FEATURES else rows)
-        say(f"Loaded {kind}: {loaded:,}. The table now holds {sizes[kind]:,}.", "green")
+def _summarise(file: Path, result: "LoadResult") -> None:
+    say(f"Read {file} ({result.layout})")
+    for role, name in result.columns.items():
+        say(f"  {role:<11} {name}")
+    if result.features:
+        say(f"  {'features':<11} {', '.join(result.features)}")
+    for reason in dict.fromkeys(result.unused.values()):
+        names = ", ".join(name for name, why in result.unused.items() if why == reason)
+        say(f"  {'not used':<11} {names}" + (f" ({reason})" if reason else ""))
+    if result.kinds:
+        say("Kinds of event")
+    for kind, (role, count) in result.kinds.items():
+        say(f"  {kind:<{max(11, *map(len, result.kinds))}} {role:<8} {count:>10,}")
+    for what, count in result.counts.items():
+        say(f"{what}: {count:,}")
+    if result.bad_rows:
+        say("\n  ".join([f"Bad rows skipped: {result.bad_rows:,}", *result.bad_examples]), "yellow")
+    for note in result.notes:
+        say(note)
+    for table, loaded in result.loaded.items():
+        say(f"Loaded {table}: {loaded:,}. The table now holds {result.sizes[table]:,}.", "green")
+    for warning in result.warnings:
+        say(f"Warning: {warning}", "bold yellow")

@@ -1,6 +1,5 @@
-"""Users' files to Arrow tables.
+"""Users' files and data frames to Arrow tables.
 
-`formats` and `delimited` turn a file into rows of text, `sheet` finds the table among them, `roles` says
-which column is which, `cells`, `numbers` and `times` give the text its types, and `ratings` and `items`
-build the tables.
+`formats` has a library read one into a `grid` of text, `sheet` finds the table in it, `roles` says which
+column is which, `cells` and `numbers` give the text its types, and `interactions` and `items` build tables.
 """

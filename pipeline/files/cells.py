@@ -1,8 +1,9 @@
 """Columns of text, and the account of the rows that cannot be used."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.grid import NO_VALUE, Mask, Rows
+from nightrec.pipeline.values.ids import unwrapped
 
 MAX_KEY_BYTES = 800  # three of them must fit in one Postgres index entry
 EXAMPLES = 10
@@ -25,7 +28,7 @@ class BadRows:
         self.count = 0
         self._examples: list[tuple[int, str]] = []
 
-    def expect(self, lines: NDArray[np.int64]) -> None:
+    def expect(self, lines: Rows) -> None:
         """Start to follow the rows that were read from these lines."""
         self.lines = lines
         self.is_good = np.ones(len(lines), bool)
@@ -40,18 +43,40 @@ class BadRows:
     def examples(self) -> list[str]:
         return [example for _, example in self._examples]
 
-    def settle(self, skip: bool) -> NDArray[np.bool_]:
+    def settle(self, skip: bool) -> Mask:
         """Which rows to load. Raises if there are bad ones that may not be skipped, or no others."""
-        any_good = self.is_good.any()
-        if any_good and (skip or not self.count):
+        good = int(self.is_good.sum())
+        if good and (skip or not self.count):
             return self.is_good
-        remedy = (
-            f"Correct them, or pass --skip-bad-rows to load the other {self.is_good.sum():,}."
-            if any_good
-            else "No row can be used. Check the columns: `nightrec load --help` shows how to name them."
-        )
+        remedy = f"Correct them, or pass --skip-bad-rows to load the other {good:,}."
+        if self.count > good:
+            remedy = f"{'Most rows cannot' if good else 'No row can'} be used, so the layout may be misread. "
+            remedy += "Check the columns: `nightrec load --help` shows how to name them."
         heading = f"Nothing was loaded. Bad rows: {self.count:,}"
         raise NightrecError("\n".join([heading, *(f"  {line}" for line in self.examples), remedy]))
+
+
+class Coded(NamedTuple):
+    """A column as its distinct values, and each row's place among them: so that each is studied only once."""
+
+    values: pa.Array
+    codes: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, text: pa.ChunkedArray) -> "Coded":
+        encoded = pc.dictionary_encode(text).combine_chunks()
+        return cls(encoded.dictionary, encoded.indices.to_numpy())
+
+    def where(self, of_values: Any) -> Mask:
+        return np.asarray(np.asarray(of_values, bool)[self.codes])
+
+    def is_empty(self) -> Mask:
+        return self.where(pc.equal(self.values, ""))
+
+    def take(self, rows: Rows) -> pa.Array:
+        """These rows, with null for an empty cell."""
+        taken = Coded(self.values, self.codes[rows])
+        return pa.DictionaryArray.from_arrays(taken.codes, self.values, mask=taken.is_empty())
 
 
 @dataclass(frozen=True)
@@ -60,41 +85,50 @@ class Column:
     text: pa.ChunkedArray
     bad: BadRows
 
-    def reject(self, where: pa.Array | NDArray[np.bool_], problem: str) -> None:
-        self.reject_rows(np.flatnonzero(np.asarray(where)), problem)
-
-    def reject_rows(self, rows: NDArray[np.int64], problem: str) -> None:
-        rows = rows[self.bad.is_good[rows]]
+    def reject(self, where: pa.Array | Mask, problem: str) -> None:
+        rows = np.flatnonzero(np.asarray(where, bool) & self.bad.is_good)
         self.bad.is_good[rows] = False
         problem = f"column {self.name!r} {problem}"
         self.bad.add(len(rows), ((self.bad.lines[r], problem, self.text[r].as_py()) for r in rows))
 
-    def reject_unread(self, values: pa.Array, problem: str) -> None:
-        """Reject the rows that have text but got no value from it."""
-        self.reject(pc.and_(values.is_null(), pc.not_equal(self.text, "")), problem)
+    def is_empty(self) -> Mask:
+        return np.asarray(pc.equal(self.text, ""), bool)
 
-    def distinct(self) -> tuple[pa.Array, NDArray[np.int32]]:
-        return distinct(self.text)
+    def inheriting(self, leaders: Rows) -> "Column":
+        """With each empty cell filled from the row that leads its own."""
+        if not (empty := self.is_empty()).any():
+            return self
+        return replace(self, text=self.text.take(np.where(empty, leaders, np.arange(len(leaders)))))
 
-    def ids(self) -> tuple[pa.Array, NDArray[np.int32]]:
-        """The distinct ids in bytewise order, and each row's place among them."""
-        ids, codes = self.distinct()
+    def coded(self) -> Coded:
+        cells = Coded.of(self.text)
+        self.reject(cells.where(pc.equal(cells.values, NO_VALUE)), "was never calculated")
+        return cells
+
+    def ids(self, missing: str | None = None) -> Coded:
+        """Ids in bytewise order. They may be empty if there is a pattern for `missing` ones."""
+        ids, codes = self.coded()
+        if missing is not None:
+            ids = pc.if_else(pc.match_substring_regex(ids, f"(?i)^({missing})$"), "", ids)
+        is_sound = np.ones(len(ids), bool)
         for wrong, problem in (
-            (pc.equal(ids, ""), "is empty"),
+            (pc.and_(pc.equal(ids, ""), missing is None), "is empty"),
             (pc.match_substring_regex(ids, _LOST_ID), "lost its id in the export"),
             (pc.match_substring_regex(ids, r'^"[^"]*$'), "opens a quote that is never closed"),
             (pc.match_substring_regex(ids, r"[\x00\n]"), "holds a line break or a NUL"),
             (pc.greater(pc.binary_length(ids), MAX_KEY_BYTES), f"is over {MAX_KEY_BYTES} bytes"),
         ):
-            self.reject(np.asarray(wrong)[codes], problem)
-        order = pc.sort_indices(ids).to_numpy()
-        return ids.take(order), np.argsort(order).astype(np.int32)[codes]
+            self.reject(Coded(ids, codes).where(wrong), problem)
+            is_sound &= ~np.asarray(wrong, bool)
+        ids = unwrapped(pc.if_else(is_sound, ids, ""))
+        ordered = pc.unique(ids).sort()
+        return Coded(ordered, pc.index_in(ids, ordered).to_numpy()[codes])
 
 
-def distinct(text: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:
-    """The distinct values, and each row's place among them: so that each is studied only once."""
-    encoded = pc.dictionary_encode(text).combine_chunks()
-    return encoded.dictionary, encoded.indices.to_numpy()
+def first_rows(groups: Coded) -> Rows:
+    """For each row, the first one of its group. A row with an empty cell is in no group."""
+    _, firsts, places = np.unique(groups.codes, return_index=True, return_inverse=True)
+    return np.where(groups.is_empty(), np.arange(len(places)), firsts[places])
 
 
 def excerpt(value: object) -> str:

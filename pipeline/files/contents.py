@@ -4,16 +4,11 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from nightrec.pipeline.files.cells import BadRows
 
-
-@dataclass
+@dataclass(frozen=True)
 class Contents:
-    tables: dict[str, pa.Table]  # by kind: ratings, items, features or exclusions
-    layout: str
-    columns: dict[str, str]  # role → the file's column
-    bad: BadRows
-    duplicates: int
-    returns: int = 0
-    features: list[str] = field(default_factory=list)
+    tables: dict[str, pa.Table]  # as `db.loading.store` takes them
+    columns: dict[str, str]  # role → the file's column or columns
     unused: dict[str, str] = field(default_factory=dict)  # column → why
+    counts: dict[str, int] = field(default_factory=dict)  # what befell some rows → how many
+    features: list[str] = field(default_factory=list)

@@ -1,129 +1,121 @@
-"""Delimited text to rows."""
+"""Which dialect delimited text is in. Arrow's reader does the splitting."""
 
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Iterator
-from typing import IO
+from collections import Counter
+from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.grid import HEAD_ROWS, Grid, check_size
 from nightrec.pipeline.files.names import ITEM_IDS, count_known, plain
-from nightrec.pipeline.files.rows import HEAD_ROWS, MAX_FIELD_LENGTH, Block, NumberedRow, in_blocks
 
 SEPARATORS = {"::": "::", "tab": "\t", "semicolon": ";", "comma": ",", "|": "|", "space": " "}
-CHUNK_LENGTH = 4_000_000
-MAX_LINE_LENGTH = 10_000_000
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MAX_LINE_BYTES = 10_000_000
+MAX_ODD_ROWS = 1_000_000
+_STAND_IN = "\x1f"  # for a separator such as `::`, as readers take a single byte
 
 
-def as_text(stream: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
-    """Decode a stream, with any line ending read as a newline."""
-    if encoding is None:
-        # ASCII says nothing about the encoding, and the first accent may come after a million rows.
-        chunks = iter(lambda: stream.read(CHUNK_LENGTH) + stream.readline(MAX_LINE_LENGTH), b"")
-        evidence = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
-        stream.seek(0)
-        if evidence.startswith((b"\xff\xfe", b"\xfe\xff")):
-            evidence = evidence[:2]
-        matches = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=np.inf)
-        # Not `best()`, which judges by looks and so reads a `€` in UTF-8 as Windows-1252.
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if match is None or (match.encoding == "cp1252" and match.chaos > 0.2):
-            raise UnicodeError
-        encoding = match.encoding
+def read_delimited(text: bytes, separator: str | None, memory: int) -> Grid:
+    head = text[: text.find(b"\n", 1_000_000) + 1 or None]
+    separator = (SEPARATORS | {"\\t": "\t"}).get(separator or "", separator) or _find_separator(head)
+    widths = Counter(map(len, _head_rows(head, separator))) or Counter([1])
+    check_size(memory, columns=max(widths))
+    names = [str(number) for number in range(widths.most_common(1)[0][0])]
+    check_size(memory, text.count(b"\n"), len(names))
+    text, mark = _standard(text, separator)
+    odd: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd[row.number - 1] = row.text
+        if len(odd) > MAX_ODD_ROWS:
+            return "error"
+        return "skip"
+
     try:
-        return io.TextIOWrapper(stream, encoding)
-    except LookupError:
-        raise NightrecError(f"--encoding {encoding!r} is not an encoding; try shift_jis.") from None
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(text or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2 * MAX_LINE_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=mark,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        if len(odd) <= MAX_ODD_ROWS:
+            raise
+        raise NightrecError(
+            f"Over {MAX_ODD_ROWS:,} rows lack {len(names)} fields. Check --separator."
+        ) from None
+
+    # The reader counts rows, and a quoted cell may span lines.
+    is_regular = np.ones(len(columns[0]) + len(odd), bool)
+    is_regular[list(odd)] = False
+    spans = np.ones(len(is_regular), np.int64)
+    if len(spans) < text.count(b"\n") + (not text.endswith(b"\n")):
+        spans[is_regular] += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        spans[~is_regular] += np.array([row.count("\n") for row in odd.values()], np.int64)
+    lines = np.cumsum(spans) - spans + 1
+    odd_rows = zip(lines[~is_regular].tolist(), csv.reader(odd.values(), delimiter=mark), strict=True)
+    if mark != separator and b'"' in text:
+        columns = [pc.replace_substring(column, mark, separator) for column in columns]
+    name = next((name for name, known in SEPARATORS.items() if known == separator), separator)
+    return Grid(f"{name}-separated", columns, lines[is_regular], odd_rows=list(odd_rows))
 
 
-def chunks_of(text: IO[str]) -> Iterator[str]:
-    """Whole lines, a few megabytes at a time."""
-    while chunk := text.read(CHUNK_LENGTH):
-        rest = text.readline(MAX_LINE_LENGTH)
-        if len(rest) == MAX_LINE_LENGTH:
-            raise NightrecError(f"A line is longer than the limit of {MAX_LINE_LENGTH:,} characters.")
-        yield (chunk + rest).replace("\ufeff", "").removesuffix("\n")
+def _standard(text: bytes, separator: str) -> tuple[bytes, str]:
+    """The text as RFC 4180 has it, and its separator. Readers drop stray quotes, or swallow rows at them."""
+    mark = separator if len(separator.encode()) == 1 else _STAND_IN
+    text = text.replace(separator.encode(), mark.encode()) if mark != separator else text
+    if mark == " " and any(padding in b"\n" + text for padding in (b"  ", b" \n", b"\n ")):
+        text = re.sub(rb'(?m)("[^"\n]*")|^ +| +$|( ) +', rb"\1\2", text)
+    if b'"' not in text:
+        return text, mark
+    ends = re.escape(mark) + r"\n"
+    # Prose holds commas, but a quote that runs over a line break and then a tab has swallowed a row.
+    guard = rf'(?![^"\n]*+\n[^"{mark}]*+{mark})' if mark in ("\t", _STAND_IN) else ""
+    quoted, last = rf'"{guard}[^"]*+(?:""[^"]*+)*"', rf" *(?![^{ends}])"
+    sound = rf'(?>(?:(?:{quoted}|(?! *")[^{ends}]*+)(?:[{ends}]|\Z)){{0,1000}})'
+    unsound = rf' *(?:({quoted}){last}|"((?:[^"\\\n]|\\.)*)"{last}|("[^{ends}]*))'
+
+    def mend(match: re.Match[bytes]) -> bytes:
+        before, padded, backslashed, stray = match.groups(b"")
+        inner = (stray or backslashed.replace(b'\\"', b'"')).replace(b'"', b'""')
+        return before + (b'"%b"' % inner if inner else padded)
+
+    return re.sub(f"({sound})(?:{unsound})?".encode(), mend, text), mark
 
 
-def find_separator(chunk: str) -> str:
-    """The separator that reveals a header or, failing that, splits the most lines alike."""
-    head = [line for line in chunk.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+def _head_rows(head: bytes, separator: str) -> list[list[str]]:
+    text, mark = _standard(head, separator)
+    csv.field_size_limit(2**31 - 1)
+    rows = csv.reader(io.StringIO(text.decode()), delimiter=mark)
+    return list(islice((row for row in rows if "".join(row).strip()), HEAD_ROWS))
 
-    if (
-        head and re.fullmatch(r"\w+ \w+", head[0]) and plain(head[0]) in ITEM_IDS
-    ):  # one column, headed `Item ID`
-        return ","
+
+def _find_separator(head: bytes) -> str:
+    """The separator that reveals a header or, failing that, splits the most rows alike."""
+    if (lone := re.match(rb"\s*(\w+ \w+)\n", head)) and plain(lone[1].decode()) in ITEM_IDS:
+        return ","  # one column, headed `Item ID`
+    # Rows of any length, such as baskets, give no other evidence.
+    likeliest = "\t" if b"\t" in head else "," if re.search(rb"[^\d\s]", head) else " "
 
     def fit(separator: str) -> tuple[int, float, int]:
-        rows = [cells for _, cells in _parse(deque(head), iter(()), separator, 1)]
+        rows = _head_rows(head, separator) if separator.encode() in head else []
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width = max(widths, key=lambda width: (widths[width], width), default=0)
         # Titles and dates hold spaces too, so spaces need twice the evidence.
         share = widths[width] / max(len(rows), 1) / (2 if separator == " " else 1)
         if share <= 0.25:
-            return 0, 0, separator == ","
+            return 0, 0, separator == likeliest
         return count_known(next(row for row in rows if len(row) == width)), share, width
 
     return max(SEPARATORS.values(), key=fit)
-
-
-def read_delimited(chunks: Iterator[str], separator: str) -> Iterator[Block]:
-    line = 1
-    for chunk in chunks:
-        if separator != " " and _quotes_hide_nothing(chunk, separator):
-            # The usual case, and ten times as fast: no Python object is made for a row.
-            lines = pc.split_pattern(pa.array([chunk.replace('"', "")]), "\n").flatten()
-            yield Block(np.arange(line, line + len(lines)), pc.split_pattern(lines, separator))
-            line += len(lines)
-        else:
-            pending = deque(chunk.split("\n"))
-            for block in in_blocks(_parse(pending, chunks, separator, line)):
-                yield block
-            line = int(block.lines[-1]) + 1 + "".join(block.rows[-1].as_py()).count("\n")
-
-
-def _quotes_hide_nothing(chunk: str, separator: str) -> bool:
-    """Whether every quote wraps a whole cell that would read the same without it."""
-    if '"' not in chunk:
-        return True
-    mark = re.escape(separator)
-    cell = f'("[^"\\n{mark}]*"|[^"\\n{mark}]*)'
-    return bool(pc.match_substring_regex(chunk, f"^{cell}(({mark}|\\n){cell})*$").as_py())
-
-
-def _parse(pending: deque[str], more: Iterator[str], separator: str, line: int) -> Iterator[NumberedRow]:
-    """Split the pending lines. A quoted cell may run on into the next chunk."""
-    delimiter = separator if len(separator) == 1 else "\x1f"  # the csv module takes one character
-    taken: list[str] = []
-
-    def take() -> str | None:
-        if not pending and (chunk := next(more, None)) is not None:
-            pending.extend(chunk.split("\n"))
-        if not pending:
-            return None
-        taken.append(pending.popleft())
-        return taken[-1].replace(separator, delimiter).rstrip(" ") + "\n"
-
-    csv.field_size_limit(MAX_FIELD_LENGTH)
-    while pending:
-        taken.clear()
-        reader = csv.reader(iter(take, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            cells = [cell.replace(delimiter, separator) for cell in next(reader)]
-            # Two stray quotes would swallow the rows between them.
-            stray = len(taken) > 1 and all(text.count(separator) == len(cells) - 1 for text in taken)
-        except csv.Error:
-            stray = True
-        if stray:  # as in `"Weird Al" Yankovic`: these quotes are part of the text
-            pending.extendleft(reversed(taken[1:]))
-            del taken[1:]
-            cells = [re.sub(r'^ *"([^"]*)" *$', r"\1", cell) for cell in taken[0].split(separator)]
-        yield line, cells
-        line += len(taken)

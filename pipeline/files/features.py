@@ -1,24 +1,30 @@
 """Cells to feature values, and which columns should not become features at all."""
 
+import ast
 import html
+import json
 import re
 import unicodedata
+from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightrec.pipeline.files.cells import MAX_KEY_BYTES
-from nightrec.pipeline.files.names import is_row_number, plain, words
+from nightrec.pipeline.files.names import is_row_number, plain, untyped, words
 from nightrec.pipeline.files.numbers import parse_numbers
 from nightrec.pipeline.files.options import DecimalMark
+from nightrec.pipeline.files.records import as_text
 
-_MISSING = {"", "?", "-", "null", "n/a", "#n/a", "nan", "\\n", "(no genres listed)"}
+_MISSING = {"", "?", "-", "null", "n/a", "nan", "\\n", "(no genres listed)"}
+_MISSING |= {"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 _LIST_NAMES = re.compile(r"(genre|tag|keyword|categor|label|topic|theme|cuisine)")
 _LINK = re.compile(r"(https?://|www\.)|\S+@\S+\.\w+$|\S+\.(jpe?g|png|gif|webp|html?)$", re.IGNORECASE)
-_CURRENCY = r"^[$€£¥] ?| ?[$€£¥]$"
+_CURRENCY = r"^[$€£¥] ?| ?[$€£¥]$| (USD|EUR|GBP|CAD|AUD|CHF|JPY|INR)$"
 # Codes with leading zeros, those like 1E5 and those too long for a float stay as they are.
-_NUMERAL = re.compile(r"([$€£¥] ?)?[-+−]?(?!0\d)(\d[\d.,' ]{0,14}|\d+\.\d+([eE][-+]?\d+)?)( ?[$€£¥])?")
+_NUMERAL = re.compile(r"[-+−]?(?!0\d)(\d[\d.,' ]{0,14}|\d+\.\d+([eE][-+]?\d+)?)")
 
 # Matched against the last word of a column's name, or the whole name.
 _NOT_FEATURES = {
@@ -30,13 +36,14 @@ _NOT_FEATURES = {
     "wholesale wholesaleprice purchaseprice supplier",
 }
 # As numbers these sum up the ratings themselves, held-out ones too. As words (a rating of PG) they describe.
-_OUTCOMES = "rating ratings score stars votes voteaverage votecount ratingcount ratingscount reviews "
-_OUTCOMES += "reviewcount members popularity views likes sales sold rank"
+_OUTCOMES = "rating ratings score scored stars vote votes review reviews members popularity views likes "
+_OUTCOMES += "sales sold rank favorites voteaverage votecount ratingcount ratingscount reviewcount salesrank"
+_NAMING_KEYS = ("name", "title", "label", "display_name", "rendered", "en")
 _ENOUGH_TO_JUDGE = 50
 
 
 def feature_name(column: str) -> str:
-    return "_".join(unicodedata.normalize("NFKC", column).replace("\0", "").lower().split())
+    return "_".join(unicodedata.normalize("NFKC", untyped(column)).replace("\0", "").lower().split())
 
 
 class Feature:
@@ -48,7 +55,8 @@ class Feature:
         self._filled = [cell for cell in self._cells if cell]
         self._filled_rows = sum(count for cell, count in zip(self._cells, counts, strict=True) if cell)
         self._numerals = [cell for cell in self._filled if cell != "NA"]  # among words, NA is Namibia
-        self._is_numeric = bool(self._numerals) and all(map(_NUMERAL.fullmatch, self._numerals))
+        bare = (re.sub(_CURRENCY, "", cell) for cell in self._numerals)
+        self._is_numeric = bool(self._numerals) and all(map(_NUMERAL.fullmatch, bare))
         self._list_marks = list_marks
 
     def objection(self) -> str | None:
@@ -57,15 +65,18 @@ class Feature:
         for reason, names in _NOT_FEATURES.items():
             if endings.intersection(names.split()):
                 return reason
-        if is_row_number(self.name):
+        if is_row_number(self.name) or plain(self.name).startswith("useconfig"):
             return "bookkeeping"
         if not self._filled:
             return None  # so that loading it clears the stored values
-        if self._is_numeric and endings.intersection(_OUTCOMES.split()):
+        naming = {*endings, *words(self.name)}
+        if self._is_numeric and naming.intersection(_OUTCOMES.split()) and "price" not in naming:
             return "sums up ratings or sales, which would leak into evaluation"
         if sum(bool(_LINK.match(cell)) for cell in self._filled) > len(self._filled) / 2:
             return "identifies the item"
         values = [value for cell in self._lists for value in cell]
+        if not values and any(cell.startswith(("{", "[{")) for cell in self._filled):
+            return "nested objects"
         if sum(len(value.split()) for value in values) > 8 * len(values):
             return "free text"
         is_measure = self._is_numeric and not endings & {"id", "code", "no", "number", "index"}
@@ -86,7 +97,8 @@ class Feature:
     @cached_property
     def _lists(self) -> list[list[str]]:
         mark = next(filter(self._makes_lists, self._list_marks), "|")
-        return [_parts(cell, mark) for cell in self._cells]
+        # Commas in a cell that is too long for one value make a list.
+        return [_parts(cell, "," if is_too_long(cell) and mark not in cell else mark) for cell in self._cells]
 
     def _makes_lists(self, mark: str) -> bool:
         """A comma may be prose or a decimal mark, unless splitting at it finds shared values."""
@@ -106,12 +118,26 @@ def _tidy(cell: str) -> str:
 
 
 def _parts(cell: str, mark: str) -> list[str]:
-    if re.fullmatch(r"""\[(["'].*["'])?\]""", cell):  # a list as Python or JSON prints it
-        parts = [quoted[1:-1] for quoted in re.findall("'[^']*'|\"[^\"]*\"", cell)]
-    else:
-        parts = cell.split(mark)
+    parts = cell.split(mark) if (nested := leaves(cell)) is None else nested
     return list(dict.fromkeys(part.strip() for part in parts if part.strip().lower() not in _MISSING))
 
 
-def is_too_long(values: list[str]) -> bool:
-    return any(len(value.encode()) > MAX_KEY_BYTES for value in values)
+def leaves(cell: str) -> list[str] | None:
+    """The values in a list or an object as JSON or Python prints it. An object gives its name, or nothing."""
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return _flat(parse(cell))
+    return None
+
+
+def _flat(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return _flat(next((value[key] for key in _NAMING_KEYS if key in value), None))
+    if isinstance(value, list | tuple | set):
+        return [leaf for part in value for leaf in _flat(part)]
+    return [] if value is None else [as_text(value)]
+
+
+def is_too_long(value: str) -> bool:
+    return len(value.encode()) > MAX_KEY_BYTES

@@ -1,166 +1,121 @@
-"""Any supported file to rows of text. Nothing is retyped here, so `007` stays `007`."""
+"""Any supported file or data frame to a grid of text. The contents decide the format, not the name."""
 
 import gzip
+import io
 import json
-import warnings
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
-from itertools import chain, islice
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.files.delimited import SEPARATORS, as_text, chunks_of, find_separator, read_delimited
-from nightrec.pipeline.files.names import count_known
+from nightrec.pipeline.files.delimited import MAX_LINE_BYTES, read_delimited
+from nightrec.pipeline.files.grid import Grid, check_size
 from nightrec.pipeline.files.options import ReadOptions
-from nightrec.pipeline.files.rows import HEAD_ROWS, MAX_COLUMNS, Block, NumberedRow, in_blocks
+from nightrec.pipeline.files.records import as_text, from_records, read_workbook
 
-NAMES_LINE = 0  # the line number of a header that the format itself supplies
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, SyntaxError, pa.ArrowException)
 
 
-@contextmanager
-def open_rows(path: Path, options: ReadOptions) -> Iterator[tuple[str, Iterator[Block]]]:
-    """A description of the format, and the rows. The contents decide, not the file's name."""
+def read_file(path: Path, options: ReadOptions, memory: int) -> Grid:
     try:
-        with path.open("rb") as file:
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if _starts(file, b"\x1f\x8b") else file
-            yield _read(stream, options)
+        data = _unpacked(path, memory)
+        if data.startswith(b"PAR1"):
+            file = pq.ParquetFile(pa.BufferReader(data))
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            check_size(memory, file.metadata.num_rows, len(file.schema_arrow), size)
+            return replace(read_frame(file.read(use_threads=False)), form="Parquet")
+        if data.startswith(b"PK\x03\x04"):
+            return read_workbook(data, options.sheet, memory)
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            raise NightrecError("This is an old or encrypted Excel file. Save it as plain .xlsx or CSV.")
+        data, encoding = _utf_8(data, options.encoding)
+        is_json = re.match(rb'\s*(\[\s*)?{\s*"', data)
+        grid = _json(data, memory) if is_json else read_delimited(data, options.separator, memory)
+        return replace(grid, form=f"{grid.form}, {encoding}")
     except UnicodeError:
-        expected = options.encoding or "UTF-8, UTF-16 or Windows-1252"
-        raise NightrecError(
-            f"{path} is not {expected} text. Name its encoding, as in --encoding shift_jis."
-        ) from None
+        raise NightrecError(f"Cannot decode {path}. Name its encoding, as in --encoding cp1250.") from None
     except _DAMAGE as error:
         raise NightrecError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _starts(stream: IO[bytes], signature: bytes) -> bool:
-    start = stream.read(len(signature))
-    stream.seek(0)
-    return start == signature
+def read_frame(frame: Any) -> Grid:
+    try:
+        table = pa.table(frame)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise NightrecError(f"Give a path, or a frame that Arrow reads, one type a column: {error}") from None
+    columns = [pa.chunked_array(map(_column_text, each.chunks), pa.string()) for each in table.columns]
+    return Grid("data frame", columns, np.arange(1, len(table) + 1), table.column_names)
 
 
-def _read(stream: IO[bytes], options: ReadOptions) -> tuple[str, Iterator[Block]]:
-    if _starts(stream, b"PAR1"):
-        return "Parquet", _parquet(stream)
-    if _starts(stream, b"PK\x03\x04"):
-        return _workbook(stream, options.sheet)
-    if _starts(stream, b"\xd0\xcf\x11\xe0"):
-        raise NightrecError("This is an old or encrypted Excel file. Save it as plain .xlsx or CSV.")
-    text = as_text(stream, options.encoding)
-    encoding = text.encoding.replace("_", "-")
-    chunks = chunks_of(text)
-    first = next(chunks, "")
-    if "".join(first[:200].split()).startswith(('{"', '[{"')):
-        return f"JSON, {encoding}", in_blocks(_json_rows(text, is_array=first.lstrip()[0] == "["))
-    separator = (SEPARATORS | {"\\t": "\t"}).get(
-        options.separator or "", options.separator
-    ) or find_separator(first)
-    name = next((name for name, mark in SEPARATORS.items() if mark == separator), separator)
-    return f"{name}-separated, {encoding}", read_delimited(chain([first], chunks), separator)
+def _unpacked(path: Path, memory: int) -> bytes:
+    data, rows = io.BytesIO(), 0
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        has_lines = not re.match(rb"PAR1|PK\x03|\W*\[", stream.peek(100))
+        while chunk := stream.read(MAX_LINE_BYTES):
+            breaks = chunk.count(b"\n") or chunk.count(b"\r")
+            if has_lines and not breaks and len(chunk) == MAX_LINE_BYTES:
+                raise NightrecError(f"A line is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+            rows += breaks if has_lines else 0
+            check_size(memory, rows, size=data.tell() + data.write(chunk))
+    return data.getvalue()
 
 
-def _text(value: Any) -> str:
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case float() if value.is_integer() and abs(value) < 2**53:  # beyond that, digits are lost
-            return str(int(value))
-        case datetime():
-            return str(value).removesuffix(" 00:00:00")  # a workbook's dates are all times
-        case bytes():
-            return value.decode(errors="backslashreplace")
-        case list():
-            return "|".join(map(_text, value))
-        case _:
-            return str(value)
-
-
-def _parquet(stream: IO[bytes]) -> Iterator[Block]:
-    file = pq.ParquetFile(stream)
-    names = file.schema_arrow.names
-    yield from in_blocks([(NAMES_LINE, names)])
-    line = 1
-    for batch in file.iter_batches(batch_size=max(1, 500_000 // max(len(names), 1))):
-        cells = pa.concat_arrays([_column_text(column) for column in batch.columns])
-        by_row = cells.take(np.arange(len(cells)).reshape(len(names), -1).T.ravel())
-        rows = pa.FixedSizeListArray.from_arrays(by_row, len(names)).cast(pa.list_(pa.string()))
-        yield Block(np.arange(line, line + len(rows)), rows)
-        line += len(rows)
+def _utf_8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None:
+        encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+        if encoding == "Windows-1251" and not data.isascii():  # a few Western accents can look like this
+            raise NightrecError("Is this text Cyrillic? Pass --encoding cp1251, or else --encoding cp1252.")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8")
+    except LookupError:
+        raise NightrecError(f"--encoding {encoding!r} is not an encoding; try cp1250.") from None
+    pieces = iter(partial(text.read, 1_000_000), "")
+    recoded = io.BytesIO()
+    recoded.writelines(piece.replace("\ufeff", "").encode() for piece in pieces)
+    return recoded.getvalue(), text.encoding.lower()
 
 
 def _column_text(column: pa.Array) -> pa.Array:
+    column = column.dictionary.cast(pa.string()).take(column.indices) if _is_coded(column) else column
     kind = column.type
     if pa.types.is_timestamp(kind):
         column = column.cast(pa.timestamp(kind.unit))  # drops the zone, leaving UTC
     if pa.types.is_float64(kind):  # Arrow would write a long id as 1.2e+13
-        encoded = column.dictionary_encode(null_encoding="encode")
-        return pa.array(map(_text, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
+        whole = pc.if_else(is_whole, column, None).cast(pa.int64()).cast(pa.string())
+        column = pc.coalesce(whole, pc.if_else(pc.is_nan(column), None, column).cast(pa.string()))
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
-        return pa.array(map(_text, column.to_pylist()), pa.string())
+        return pa.array(map(as_text, column.to_pylist()), pa.string())
     return pc.fill_null(column.cast(pa.string()), "")
 
 
-def _workbook(stream: IO[bytes], wanted: str | None) -> tuple[str, Iterator[Block]]:
-    import openpyxl  # slow to import, and most files are not workbooks
-
-    warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not read
-    try:
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-    except (KeyError, ValueError):
-        raise NightrecError("This archive is not an .xlsx workbook. Unpack it first.") from None
-
-    def rows(name: str) -> Iterator[NumberedRow]:
-        book[name].reset_dimensions()  # some programs write wrong ones, which would cut rows off
-        for line, values in enumerate(book[name].iter_rows(values_only=True), 1):
-            yield line, [_text(value) for value in values]
-
-    def fit(name: str) -> int:
-        head = [cells for _, cells in islice(rows(name), HEAD_ROWS) if any(cells)]
-        return max(map(count_known, head), default=-1)
-
-    fits = {sheet.title: fit(sheet.title) for sheet in book.worksheets}
-    best = [name for name in fits if (name == wanted if wanted else fits[name] == max(fits.values()))]
-    if len(best) != 1:
-        raise NightrecError(f"Choose a sheet with --sheet: {', '.join(map(repr, fits))}.")
-    # A workbook does not store empty cells, so its rows are short without being broken.
-    width = max((len(cells) for _, cells in islice(rows(best[0]), HEAD_ROWS)), default=0)
-    padded = ((line, cells + [""] * (width - len(cells))) for line, cells in rows(best[0]))
-    return f"xlsx, sheet {best[0]!r}", in_blocks(padded)
+def _is_coded(column: pa.Array) -> bool:
+    return pa.types.is_dictionary(column.type) and "string" in str(column.type.value_type)
 
 
-def _json_rows(text: IO[str], is_array: bool) -> Iterator[NumberedRow]:
-    names: dict[str, None] = {}
-    for _, record in _json_records(text, is_array):  # a key may first appear on the last line
-        names |= dict.fromkeys(record or ())
-        if len(names) > MAX_COLUMNS:
-            break
-    yield NAMES_LINE, list(names)
-    for line, record in _json_records(text, is_array):
-        yield line, ["not a JSON object"] if record is None else [_text(record.get(n)) for n in names]
+def _json(text: bytes, memory: int) -> Grid:
+    is_array = bool(re.match(rb"\s*\[", text))
 
-
-def _json_records(text: IO[str], is_array: bool) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    def decode(source: str) -> Any:
+    def decode(source: bytes) -> Any:
         try:
             return json.loads(source)
         except (ValueError, RecursionError) as error:
             if is_array:
                 raise NightrecError(f"This is not valid JSON: {error}") from None
 
-    text.seek(0)
-    lines = (line for chunk in chunks_of(text) for line in chunk.split("\n"))
-    records = decode("\n".join(lines)) if is_array else (decode(line.strip() or "{}") for line in lines)
-    for number, record in enumerate(records, 1):
-        yield number, record if isinstance(record, dict) else None
+    check_size(memory, size=2 * len(text) * is_array)  # an array is held as objects, all at once
+    records = decode(text) if is_array else (decode(line.strip() or b"{}") for line in io.BytesIO(text))
+    return from_records("JSON", enumerate(records, 1), memory)

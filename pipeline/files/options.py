@@ -1,16 +1,11 @@
 """What a user can say about a file that the file does not say itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
-Progress = Callable[[str], object]
-
-
-def silent(_message: str) -> None:
-    """The progress listener of callers that show none."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Decide which column plays which role."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.files.cells import excerpt
@@ -11,7 +11,7 @@ from nightrec.pipeline.files.sheet import Sheet
 _TIME = re.compile(
     r"(9\d{8}|1\d{9})(\d{3})*(\.\d+)?|.*\d[-/.]\d\d?[-/.]\d.*|.*[A-Za-z]{3}.*\b(19|20)\d\d\b.*"
 )
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"(?i)[-+−]?\d+([.,' ]\d+)*|true|false|yes|no|[tfyn]")
 
 
 class Roles:
@@ -23,10 +23,16 @@ class Roles:
         self._sheet = sheet
         self.open = [role for role in roles if role not in chosen]
         self.columns = {role: self._find(role, name) for role, name in chosen.items() if name != "none"}
+        self.shared: dict[str, str] = {}  # column → role, for the roles that several columns play
 
     @property
     def free(self) -> list[str]:
-        return [name for name in self._sheet.names if name not in self.columns.values()]
+        taken = {*self.columns.values(), *self.shared}
+        return [name for name in self._sheet.names if name not in taken]
+
+    def summary(self) -> dict[str, str]:
+        several = {role: [n for n in self.shared if self.shared[n] == role] for role in self.shared.values()}
+        return self.columns | {role: ", ".join(names) for role, names in several.items()}
 
     def take(self, role: str, candidates: Sequence[str]) -> None:
         """Give an open role to the only candidate. Several candidates are the user's to settle."""
@@ -43,8 +49,11 @@ class Roles:
 
     def by_name(self, synonyms: Mapping[str, list[set[str]]]) -> None:
         for role in list(self.open):
-            for level in synonyms[role]:
-                self.take(role, [name for name in self.free if plain(name.split(" (column ")[0]) in level])
+            for level in synonyms.get(role, ()):
+                self.take(role, self.named(level))
+
+    def named(self, names: Container[str]) -> list[str]:
+        return [name for name in self.free if plain(name.split(" (column ")[0]) in names]
 
     def by_position(self, roles: Sequence[str]) -> None:
         for role in roles:

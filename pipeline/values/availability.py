@@ -54,7 +54,7 @@ _PLACES = dict.fromkeys(("catalog", "search", "catalogsearch", "both", "everywhe
 SIGNALS: dict[str, Signal] = {
     # Any shop. Of several counts, the one that comes first here is read.
     **_signals(Aspect.LISTED, "available availability active enabled published visible online open listed"),
-    **_signals(Aspect.LISTED, "status productstatus live public sellable salable saleable purchasable"),
+    **_signals(Aspect.LISTED, "status productstatus islive ispublic sellable salable saleable purchasable"),
     **_signals(Aspect.HIDDEN, "unavailable hidden archived draft deleted discontinued disabled inactive"),
     **_signals(Aspect.HIDDEN, "closed private unlisted unpublished outofstock soldout"),
     **_signals(Aspect.HIDDEN, "deletedat archivedat discontinuedat", {"*": 1}),

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from types import MappingProxyType
 
+PURCHASE, RETURN = "purchase", "return"
+
 
 class Role(StrEnum):
     GOAL = "goal"

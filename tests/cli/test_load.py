@@ -53,20 +53,22 @@ def test_every_kind_loads_into_a_new_database_and_again_changes_nothing(load, da
 
 
 def test_the_summary_says_how_the_file_was_read(load):
-    content = "Who;SKU;Qty;[red]\x1b\nann;hat;1;x\nann;hat;2;x\nbob;hat;-1;x\n;hat;1;x\n"
+    content = "Who;SKU;Qty;[red]\x1b\nann;hat;1;x\nann;hat;2;x\nbob;hat;-1;x\n;hat;1;x\nbob;;1;x\n"
     assert load("ratings", content, "--user", "who", "--skip-bad-rows") == (
         0,
         "Read export.csv (semicolon-separated, utf-8, header on line 1)\n"
-        "  user       Who\n"
-        "  item       SKU\n"
-        "  quantity   Qty\n"
-        "  not used   [red]\\x1b\n"
-        "Rows with no rating, which count as purchases: 1\n"
-        "Duplicates: 1; one row stands for each.\n"
-        "Returns left out (a quantity of 0 or less): 1\n"
+        "  user        Who\n"
+        "  item        SKU\n"
+        "  quantity    Qty\n"
+        "  not used    [red]\\x1b\n"
+        "Kinds of event\n"
+        "  purchase    goal              3\n"
+        "  return      undo              1\n"
+        "Guests' events, which count for orders and trends: 1\n"
         "Bad rows skipped: 1\n"
-        "  line 5: column 'Who' is empty: ''\n"
-        "Loaded ratings: 1. The table now holds 1.\n",
+        "  line 6: column 'SKU' is empty: ''\n"
+        "This is a log of orders or events, so it is stored as events, with every repeat.\n"
+        "Loaded events: 4. The table now holds 4.\n",
     )
 
 

@@ -70,7 +70,11 @@ def test_items_keep_the_columns_that_a_file_leaves_out(database):
     store(database, {"items": table("item_id available", ("x", False))})
     store(database, {"items": table("item_id title", ("x", "Top hat"))})
     store(database, {"items": table("item_id", ("x",), ("z",))})
-    assert stored(database, "items") == [("x", "Top hat", False), ("y", "Cap", True), ("z", None, True)]
+    assert stored(database, "items") == [
+        ("x", "Top hat", False, None),
+        ("y", "Cap", True, None),
+        ("z", None, True, None),
+    ]
 
 
 def test_a_file_replaces_only_the_features_that_it_gives(database):

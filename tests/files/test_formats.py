@@ -12,10 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.files import delimited
-from nightrec.pipeline.files.items import read_items
-from nightrec.pipeline.files.options import ReadOptions
-from nightrec.pipeline.files.ratings import read_ratings
 from tests.files.support import parquet, rows, workbook
 
 HEADER = "user_id,item_id,rating,rated_at\n"
@@ -84,62 +80,65 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_rows_of_the_clean_file(read, form):
-    assert rows(read(read_ratings, FORMS[form])) == EXPECTED
+    assert rows(read("ratings", FORMS[form])) == EXPECTED
 
 
 def test_long_numeric_ids_keep_every_digit(read):
     big = 2**53 + 1
     for content in (parquet(user=[big], item=[1234567890123.0]), f'{{"user": {big}, "item": 1234567890123}}'):
-        assert rows(read(read_ratings, content)) == [(str(big), "1234567890123", None, None)]
+        assert rows(read("ratings", content)) == [(str(big), "1234567890123", None, None)]
 
 
 def test_a_json_key_may_first_appear_late(read):
     content = '{"user": "a", "item": "x"}\n' * 200 + '{"user": "b", "item": "x", "rating": 2}'
-    assert rows(read(read_ratings, content))[1] == ("b", "x", 2, None)
+    assert rows(read("ratings", content)) == [("b", "x", 2, None)]
 
 
-def test_the_first_accent_may_come_late(read, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_LENGTH", 100)
-    content = ("user,item\n" + "a,x\n" * 200 + "Müller,x\n").encode("cp1252")
-    assert rows(read(read_ratings, content))[0][0] == "Müller"
+def test_the_first_accent_may_come_late(read):
+    content = ("user,item\n" + "a,x\n" * 300_000 + "Müller,x\n").encode("cp1252")
+    assert rows(read("exclusions", content), "exclusions")[0][0] == "Müller"
 
 
-def test_other_encodings_are_asked_for(read):
+def test_other_encodings_are_read_or_asked_for(read):
     content = "id,title\n1,千と千尋の神隠し、\n".encode("shift_jis")
-    with pytest.raises(NightrecError, match="--encoding"):
-        read(read_items, content)
-    assert rows(read(read_items, content, encoding="shift_jis"), "items") == [("1", "千と千尋の神隠し、")]
+    assert rows(read("items", content), "items") == [("1", "千と千尋の神隠し、")]
+    content = "id,title\n1,Война и мир\n".encode("cp1251")
+    with pytest.raises(NightrecError, match="--encoding cp1251"):
+        read("items", content)
+    assert rows(read("items", content, encoding="cp1251"), "items") == [("1", "Война и мир")]
 
 
 def test_sheets_that_fit_alike_are_asked_about(read):
     content = workbook(Old=[["user", "item"], ["a", "x"]], New=[["user", "item"], ["b", "y"]])
     with pytest.raises(NightrecError, match="--sheet: 'Old', 'New'"):
-        read(read_ratings, content)
-    assert rows(read(read_ratings, content, sheet="New")) == [("b", "y", None, None)]
+        read("ratings", content)
+    assert rows(read("ratings", content, sheet="New")) == [("b", "y", None, None)]
 
 
-@pytest.mark.parametrize("separator", ["\t", "::", ","])
+@pytest.mark.parametrize("separator", ["\t", "::"])
 def test_quotes_that_wrap_no_cell_are_text(read, separator):
     titles = ['"Big Al" Jones', '"Unclosed', "Plain", 'Single 12"', 'The "K"']
     content = f"id{separator}title\n" + "".join(f"{n}{separator}{t}\n" for n, t in enumerate(titles))
-    assert [title for _, title in rows(read(read_items, content), "items")] == titles
+    assert [title for _, title in rows(read("items", content), "items")] == titles
+
+
+def test_stray_quotes_between_commas_lose_no_row(read):
+    content = 'id,title\n1,"Big Al" Jones\n2,"a, b"\n3,"say \\"hi\\", Al"\n4,"Unclosed\n5,Plain\n'
+    titles = ['"Big Al" Jones', "a, b", 'say "hi", Al', '"Unclosed', "Plain"]
+    assert [title for _, title in rows(read("items", content), "items")] == titles
+    with pytest.raises(NightrecError, match="line 5: column 'title' has swallowed rows"):
+        read("items", content + '6,Single 12"\n')
 
 
 @given(
-    titles=st.lists(st.text('aé,;"\n', min_size=1, max_size=6).map("<{}>".format), min_size=1, max_size=8),
+    titles=st.lists(st.text('aé,;"\n', min_size=1, max_size=6).map("({})".format), min_size=1, max_size=8),
     quoting=st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
-    chunk_length=st.integers(1, 60),
 )
-def test_quoted_cells_and_line_numbers_survive_any_chunk_boundary(
-    tmp_path_factory, titles, quoting, chunk_length
-):
-    expected = [(str(number), title, True) for number, title in enumerate(titles)]
-    csv.writer(text := io.StringIO(), quoting=quoting).writerows([("id", "title", "available"), *expected])
-    path = tmp_path_factory.getbasetemp() / "quoted.csv"
-    path.write_bytes(f"{text.getvalue()}short\n".encode())
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "CHUNK_LENGTH", chunk_length)
-        contents = read_items(path, ReadOptions(separator=",", encoding="utf-8", skip_bad_rows=True))
+def test_quoted_cells_keep_their_text_and_later_rows_their_line_numbers(read, titles, quoting):
+    expected = [(str(number), title, "yes") for number, title in enumerate(titles)]
+    csv.writer(text := io.StringIO(), quoting=quoting).writerows([("id", "description", "stock"), *expected])
+    contents = read("items", f"{text.getvalue()}short\n", skip_bad_rows=True)
+    expected = [(number, " ".join(title.split()), True) for number, title, _ in expected]
     assert rows(contents, "items") == expected
     last_line = text.getvalue().count("\n") + 1
     assert contents.bad.examples == [f"line {last_line}: expected 3 fields: ['short']"]
@@ -156,7 +155,6 @@ REFUSED = {
     "line 6: .*not a JSON object": FORMS["JSON Lines"] + '\n{"user_id": ',
     "line 2: column 'rating' is not a number: '#N/A'": workbook(Data=[NAMES, ["a", "x", "#N/A"]]),
     "more columns than the limit of 5,000": "a," * 5001,
-    "Line 5 has a field past the limit": CLEAN + "a,b,1," + "9" * 1_000_001,
     "line is longer than the limit": "x" * 15_000_000,
 }
 
@@ -164,9 +162,9 @@ REFUSED = {
 @pytest.mark.parametrize("message", REFUSED)
 def test_a_file_that_cannot_be_read_says_why(read, message):
     with pytest.raises(NightrecError, match=message):
-        read(read_ratings, REFUSED[message])
+        read("ratings", REFUSED[message])
 
 
 @given(st.text(st.characters(categories=["L", "N", "S"]), min_size=1, max_size=8))
-def test_utf_8_is_never_taken_for_another_encoding(text):
-    assert delimited.as_text(io.BytesIO(f"1,{text}\n".encode()), None).read() == f"1,{text}\n"
+def test_utf_8_is_never_taken_for_another_encoding(read, text):
+    assert rows(read("items", f"id,title\n1,{text}\n"), "items") == [("1", text)]

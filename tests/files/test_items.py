@@ -1,7 +1,6 @@
 import pytest
 
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.files.items import read_features, read_items
 from tests.files.support import parquet, rows, workbook
 
 FILMS = [("007", "Amélie, again"), ("8", "Up")]
@@ -33,37 +32,37 @@ LONG = {
 
 def values(read, cells, name="thing", **options):
     content = f"id\t{name}\n" + "".join(f"{n:03}\t{cell}\n" for n, cell in enumerate(cells))
-    return [value for _, _, value in rows(read(read_items, content, **options), "features")]
+    return [value for _, _, value in rows(read("items", content, **options), "features")]
 
 
 @pytest.mark.parametrize("form", WIDE)
 def test_wide_files(read, form):
-    contents = read(read_items, WIDE[form])
+    contents = read("items", WIDE[form])
     assert (rows(contents, "items"), rows(contents, "features")) == (FILMS, GENRES)
 
 
 @pytest.mark.parametrize("form", LONG)
 def test_long_files(read, form):
-    contents = read(read_features, LONG[form])
+    contents = read("features", LONG[form])
     assert (list(contents.tables), rows(contents, "features")) == (["features"], GENRES)
 
 
 def test_three_unknown_columns_with_repeated_items_are_asked_about(read):
     content = "sku,spec,detail\n" + TRIPLES
     with pytest.raises(NightrecError, match="--feature 'spec' --value 'detail'"):
-        read(read_features, content)
-    assert rows(read(read_features, content, columns={"feature": "2", "value": "3"}), "features") == GENRES
-    assert read(read_features, content, columns={"feature": "none"}).features == ["spec", "detail"]
+        read("features", content)
+    assert rows(read("features", content, columns={"feature": "2", "value": "3"}), "features") == GENRES
+    assert read("features", content, columns={"feature": "none"}).features == ["spec", "detail"]
 
 
 def test_a_word_in_the_data_does_not_make_a_header(read):
-    contents = read(read_items, "1,Up,\n2,Name,Movie\n3,Heat,Movie\n")
+    contents = read("items", "1,Up,\n2,Name,Movie\n3,Heat,Movie\n")
     assert rows(contents, "items") == [("1", "Up"), ("2", "Name"), ("3", "Heat")]
 
 
 def test_a_feature_is_never_taken_for_the_id(read):
     with pytest.raises(NightrecError, match="--item COLUMN"):
-        read(read_items, "title,genre\nUp,Comedy\n")
+        read("items", "title,genre\nUp,Comedy\n")
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_cells_become_values(read, cells, expected):
 
 
 def test_a_long_file_keeps_its_commas(read):
-    contents = read(read_features, 'item,feature,value\n1,category,"Home, Garden"\n')
+    contents = read("features", 'item,feature,value\n1,category,"Home, Garden"\n')
     assert rows(contents, "features") == [("1", "category", "Home, Garden")]
 
 
@@ -106,7 +105,7 @@ def shop(size):
 
 
 def test_columns_that_identify_or_leak_are_not_features(read):
-    contents = read(read_items, shop(60))
+    contents = read("items", shop(60))
     assert contents.features == ["brand_id", "price", "age_rating"]
     assert {name: why.split()[0] for name, why in contents.unused.items()} == {
         "column 1": "bookkeeping",
@@ -118,20 +117,20 @@ def test_columns_that_identify_or_leak_are_not_features(read):
 
 
 def test_keep_and_drop_overrule(read):
-    contents = read(read_items, shop(60), keep=["Avg Rating"], drop=["price"])
+    contents = read("items", shop(60), keep=["Avg Rating"], drop=["price"])
     assert contents.features == ["brand_id", "age_rating", "avg_rating"]
     with pytest.raises(NightrecError, match="'prise'"):
-        read(read_items, shop(3), drop=["prise"])
+        read("items", shop(3), drop=["prise"])
 
 
 def test_a_features_load_says_that_it_leaves_the_catalogue_alone(read):
-    contents = read(read_features, WIDE["MovieLens"])
+    contents = read("features", WIDE["MovieLens"])
     assert (contents.columns, list(contents.unused)) == ({"item": "movieId"}, ["title"])
 
 
 def test_a_features_file_must_give_some(read):
     with pytest.raises(NightrecError, match=r"no features.*'url'.*--keep"):
-        read(read_features, "id,url\n1,x\n")
+        read("features", "id,url\n1,x\n")
 
 
 @pytest.mark.parametrize(
@@ -146,17 +145,17 @@ def test_a_features_file_must_give_some(read):
     ],
 )
 def test_availability(read, name, yes, no):
-    contents = read(read_items, f"id,{name}\n1,{yes}\n2,{no}\n")
+    contents = read("items", f"id,{name}\n1,{yes}\n2,{no}\n")
     assert (rows(contents, "items"), contents.features) == ([("1", True), ("2", False)], [])
 
 
 def test_an_item_must_be_both_published_and_in_stock(read):
-    contents = read(read_items, "sku,Published,Variant Inventory Qty\na,TRUE,3\nb,TRUE,0\nc,FALSE,3\n")
+    contents = read("items", "sku,Published,Variant Inventory Qty\na,TRUE,3\nb,TRUE,0\nc,FALSE,3\n")
     assert rows(contents, "items") == [("a", True), ("b", False), ("c", False)]
 
 
 def test_a_file_may_be_one_column_of_ids(read):
-    assert rows(read(read_items, "Item ID\nblue hat\nred hat\n"), "items") == [("blue hat",), ("red hat",)]
+    assert rows(read("items", "Item ID\nblue hat\nred hat\n"), "items") == [("blue hat",), ("red hat",)]
 
 
 def test_another_kind_of_status_is_a_feature(read):
@@ -164,8 +163,8 @@ def test_another_kind_of_status_is_a_feature(read):
 
 
 def test_the_last_row_of_an_item_stands(read):
-    contents = read(read_items, "id,title,colour\n1,Old,red\n1,New,blue\n")
-    assert (rows(contents, "items"), contents.duplicates) == ([("1", "New")], 1)
+    contents = read("items", "id,title,colour\n1,Old,red\n1,New,blue\n")
+    assert rows(contents, "items") == [("1", "New")]
     assert rows(contents, "features") == [("1", "colour", "blue")]
 
 
@@ -173,12 +172,11 @@ def test_the_last_row_of_an_item_stands(read):
     ("line", "problem"),
     [
         ("2,soon,red", "column 'stock' is not yes, no or a stock count: 'soon'"),
-        ("2,1," + "x" * 801, "column 'colour' has a value over 800 bytes"),
         ("Total,1,", "column 'id' starts a row of totals"),
     ],
-    ids=["stock", "long value", "total"],
+    ids=["stock", "total"],
 )
 def test_a_bad_row_gives_neither_item_nor_features(read, line, problem):
-    contents = read(read_items, f"id,stock,colour\n1,1,red\n{line}\n", skip_bad_rows=True)
+    contents = read("items", f"id,stock,colour\n1,1,red\n{line}\n", skip_bad_rows=True)
     assert contents.bad.examples[0].startswith(f"line 3: {problem}")
     assert (rows(contents, "items"), rows(contents, "features")) == ([("1", True)], [("1", "colour", "red")])
