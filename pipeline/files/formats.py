@@ -23,7 +23,10 @@ from nightrec.pipeline.files.grid import Grid, check_size
 from nightrec.pipeline.files.options import ReadOptions
 from nightrec.pipeline.files.records import as_text, from_records, read_workbook
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+_NOT_WESTERN = (
+    rb"[\xb0-\xff][\x80-\xff]{3}|(?:[\x82\x83].){3}"  # Windows-1252 would make accents of any script
+)
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, SyntaxError, pa.ArrowException)
 
 
@@ -45,7 +48,7 @@ def read_file(path: Path, options: ReadOptions, memory: int) -> Grid:
         grid = _json(data, memory) if is_json else read_delimited(data, options.separator, memory)
         return replace(grid, form=f"{grid.form}, {encoding}")
     except UnicodeError:
-        raise NightrecError(f"Cannot decode {path}. Name its encoding, as in --encoding cp1250.") from None
+        raise NightrecError(f"Cannot decode {path}. Name its encoding, as in --encoding cp1251.") from None
     except _DAMAGE as error:
         raise NightrecError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -76,8 +79,8 @@ def _unpacked(path: Path, memory: int) -> bytes:
 def _utf_8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None:
         encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-        if encoding == "Windows-1251" and not data.isascii():  # a few Western accents can look like this
-            raise NightrecError("Is this text Cyrillic? Pass --encoding cp1251, or else --encoding cp1252.")
+        if encoding == "Windows-1252" and re.search(_NOT_WESTERN, data):
+            raise UnicodeError
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8")
     except LookupError:

@@ -59,7 +59,9 @@ def interaction_roles(sheet: Sheet, options: ReadOptions, as_events: bool) -> Ro
     is_log = as_events or "kind" in roles.columns
     weak = roles.holding_numbers(roles.named(names.WEAK_RATINGS))
     if any(map(is_about_orders, sheet.names)) and "kind" not in roles.columns:
-        return roles  # on order lines only a column that says so is a rating: `weight` is the parcel's
+        # On order lines only a column that says so is a rating: `weight` is the parcel's.
+        roles.take("rating", [name for name in weak if plain(name) in names.VERDICTS])
+        return roles
     roles.take("rating", weak)
     if not sheet.has_header and len(sheet.names) <= 4 and not is_log:
         roles.by_position(["rating", "time"])

@@ -78,8 +78,8 @@ DESCRIPTIONS = "description productdescription itemdescription longdescription b
 DESCRIPTIONS += "overview synopsis plot summary abstract desc shortdescription"
 
 # These play their role only if they hold numbers.
-WEAK_RATINGS = _set("liked like vote weight plays playcount listens views clicks count label target clicked")
-WEAK_RATINGS |= _set("value eventvalue hours playtime frequency preference relevance grade recommended")
+VERDICTS = _set("liked like vote label target clicked recommended preference relevance")
+WEAK_RATINGS = VERDICTS | _set("weight plays playcount listens views clicks count value eventvalue playtime")
 POSITIONS = _set("position sequence seq sequencenumber step ordernumber visitnumber")
 # A name with one of these words is no rating, whatever it holds.
 NOT_RATINGS = _set("age year month week day dow hour gender sex zip postcode phone duration size rank id ids")
@@ -87,7 +87,7 @@ NOT_RATINGS |= _set("category genre type status level version store country regi
 
 _HEADINGS = _set("available availability stock instock inventory published discontinued orderid eventtype")
 KNOWN = _HEADINGS.union(
-    WEAK_RATINGS - {"target", "grade", "hours", "label"},
+    WEAK_RATINGS - {"target", "label"},
     *(
         level
         for role, levels in ITEM_FILE_SYNONYMS.items()

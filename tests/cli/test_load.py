@@ -83,3 +83,20 @@ def test_a_bad_file_replaces_nothing(load):
 
 def test_a_missing_file_is_named(load):
     assert load("items", None) == (1, "Error: Cannot read export.csv: No such file or directory\n")
+
+
+def test_unknown_kinds_are_named_with_the_setting_that_they_need(load, tmp_path):
+    content = "user,item,kind\na,x,peek\na,x,borrow\n"
+    assert '[events]\n  roles = { "peek" = "interest", "borrow" = "interest" }' in load("events", content)[1]
+    (tmp_path / "nightrec.toml").write_text('[events]\nroles = { borrow = "goal", peek = "ignore" }')
+    output = load("events", content)[1]
+    assert ("borrow      goal" in output, "Warning" in output, "now holds 2." in output) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_a_catalogue_with_next_to_nothing_available_is_warned_of(load):
+    content = "id,stock\n" + "".join(f"{n},{int(n == 0)}\n" for n in range(20))
+    assert "Warning: Only 1 of 20 items are available" in load("items", content)[1].splitlines()[-1]

@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import datetime
 
 import pyarrow as pa
@@ -88,3 +89,55 @@ def test_a_file_replaces_only_the_features_that_it_gives(database):
 
     store(database, features(("y", "tag", "e")), replace=True)
     assert stored(database, "features") == [("y", "tag", "e")]
+
+
+def events(*rows, key="events"):
+    types = {"user_id": "string", "item_id": "string", "kind": "string", "occurred_at": "timestamp[us]"}
+    types["order_id"] = "string"
+    return {key: table(" ".join(types), *rows).cast(pa.schema(types))}
+
+
+def stored_events(database):
+    with database.reading() as connection:
+        rows = connection.execute(select(*TABLES["events"].c["user_id", "item_id", "kind", "order_id"]))
+        return Counter(map(tuple, rows))
+
+
+def test_overlapping_exports_add_only_what_is_new(database):
+    twice, guest = ("a", "x", "purchase", EARLY, "1"), (None, "x", "view", None, None)
+    first, second = [twice, twice, guest], [twice, twice, twice, guest, ("a", "x", "purchase", LATE, "2")]
+    sizes = [store(database, events(*rows))["events"] for rows in (first, first, second, first, second)]
+    assert sizes == [3, 3, 5, 5, 5]
+    assert stored_events(database) == Counter((*row[:3], row[4]) for row in second)
+
+
+def test_a_later_export_takes_out_what_was_cancelled(database):
+    kept = ("a", "x", "purchase", EARLY, "1")
+    cancelled = [("a", "x", "purchase", LATE, "2"), (None, "y", "purchase", LATE, None)]
+    store(database, ratings(("a", "x", None, LATE)))
+    store(database, events(*cancelled, key="cancelled") | events(kept))
+    assert stored(database, "ratings") == []
+    store(database, events(*cancelled))
+    store(database, events(kept) | events(*cancelled, key="cancelled"))
+    assert stored_events(database) == {("a", "x", "purchase", "1"): 1}
+
+
+def test_a_purchase_that_was_stored_as_a_row_with_no_rating_counts_once(database):
+    others = [("earlier", "x", None, EARLY), ("rated", "x", 4, LATE), ("viewed", "x", None, LATE)]
+    store(database, ratings(("same", "x", None, LATE), ("timeless", "x", None, None), *others))
+    bought = [(user, "x", "purchase", LATE, None) for user in ("same", "timeless", "earlier", "rated")]
+    store(database, events(*bought, ("viewed", "x", "view", LATE, None)))
+    assert stored(database, "ratings") == others
+
+
+def test_ids_that_were_stored_wrapped_are_renamed_and_not_split(database):
+    old = [("101.0", '"0X"', 5, EARLY), ("101", '"0X"', 2, LATE), ("102.0", "y", 3, None)]
+    store(database, ratings(*old) | {"exclusions": table("user_id item_id", ("102.0", "z"))})
+    store(database, ratings(("101", "0X", 1, EARLY)))
+    assert stored(database, "ratings") == [("101", "0X", 2, LATE), ("102", "y", 3, None)]
+    assert stored(database, "exclusions") == [("102", "z")]
+
+
+def test_ids_with_true_fractions_are_not_renamed(database):
+    store(database, {"items": table("item_id", ("1.0",), ("1.5",))})
+    assert store(database, {"items": table("item_id", ("1",))}) == {"items": 3}

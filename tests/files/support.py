@@ -23,3 +23,7 @@ def workbook(**sheets):
 def parquet(**columns):
     pq.write_table(pa.table(columns), saved := io.BytesIO())
     return saved.getvalue()
+
+
+def events(contents, names="user_id item_id kind"):
+    return [tuple(row.values()) for row in contents.tables["events"].select(names.split()).to_pylist()]

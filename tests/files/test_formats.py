@@ -4,13 +4,17 @@ import csv
 import gzip
 import io
 import json
+import re
+import zipfile
 from datetime import datetime
 
+import openpyxl
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nightrec.pipeline import loader
 from nightrec.pipeline.errors import NightrecError
 from tests.files.support import parquet, rows, workbook
 
@@ -99,13 +103,15 @@ def test_the_first_accent_may_come_late(read):
     assert rows(read("exclusions", content), "exclusions")[0][0] == "Müller"
 
 
-def test_other_encodings_are_read_or_asked_for(read):
-    content = "id,title\n1,千と千尋の神隠し、\n".encode("shift_jis")
-    assert rows(read("items", content), "items") == [("1", "千と千尋の神隠し、")]
-    content = "id,title\n1,Война и мир\n".encode("cp1251")
-    with pytest.raises(NightrecError, match="--encoding cp1251"):
+@pytest.mark.parametrize(
+    ("title", "encoding"),
+    [("千と千尋の神隠し、", "shift_jis"), ("Война и мир", "cp1251"), ("霸王别姬", "gbk")],
+)
+def test_other_encodings_are_asked_for(read, title, encoding):
+    content = f"id,title\n1,{title}\n".encode(encoding)
+    with pytest.raises(NightrecError, match="--encoding"):
         read("items", content)
-    assert rows(read("items", content, encoding="cp1251"), "items") == [("1", "Война и мир")]
+    assert rows(read("items", content, encoding=encoding), "items") == [("1", title)]
 
 
 def test_sheets_that_fit_alike_are_asked_about(read):
@@ -168,3 +174,32 @@ def test_a_file_that_cannot_be_read_says_why(read, message):
 @given(st.text(st.characters(categories=["L", "N", "S"]), min_size=1, max_size=8))
 def test_utf_8_is_never_taken_for_another_encoding(read, text):
     assert rows(read("items", f"id,title\n1,{text}\n"), "items") == [("1", text)]
+
+
+def test_a_formula_gives_its_stored_value_or_a_bad_row(read):
+    sheets = workbook(Data=[NAMES[:3], ["a", "x", "=1+1"], ["b", "x", "=2+2"], ["c", "x", "=T(1)"]])
+    with zipfile.ZipFile(io.BytesIO(sheets)) as old, zipfile.ZipFile(saved := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            part = re.sub(rb"(<f>1\+1</f>)(<v ?/>|<v></v>)", rb"\1<v>2</v>", old.read(name))
+            new.writestr(name, part.replace(b'<c r="C4"', b'<c r="C4" t="str"'))
+    contents = read("ratings", saved.getvalue(), skip_bad_rows=True)
+    assert rows(contents) == [("a", "x", 2, None), ("c", "x", None, None)]
+    assert contents.bad.examples[0].startswith("line 3: column 'rating' was never calculated")
+
+
+@pytest.mark.parametrize(
+    ("content", "unit"),
+    [(b"a,x\n" * 2_000_000, "555,555 rows"), ((b"a" * 999 + b"\n") * 30_000, "16,666,666 bytes")],
+    ids=["rows", "bytes"],
+)
+def test_the_limits_follow_from_the_memory(read, monkeypatch, content, unit):
+    monkeypatch.setattr(loader, "usable_memory", lambda: 100_000_000)
+    with pytest.raises(NightrecError, match=f"more than {unit}.*0.1 GB"):
+        read("ratings", gzip.compress(content, 1))
+
+
+def test_a_workbook_may_end_in_a_million_empty_rows(read):
+    book = openpyxl.load_workbook(io.BytesIO(FORMS["xlsx"]))
+    book.active.cell(1_000_000, 1).number_format = "0.00"
+    book.save(saved := io.BytesIO())
+    assert rows(read("ratings", saved.getvalue())) == EXPECTED

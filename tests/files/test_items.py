@@ -180,3 +180,31 @@ def test_a_bad_row_gives_neither_item_nor_features(read, line, problem):
     contents = read("items", f"id,stock,colour\n1,1,red\n{line}\n", skip_bad_rows=True)
     assert contents.bad.examples[0].startswith(f"line 3: {problem}")
     assert (rows(contents, "items"), rows(contents, "features")) == ([("1", True)], [("1", "colour", "red")])
+
+
+def test_a_description_is_plain_text(read):
+    contents = read("items", "id,Body (HTML)\n1,<p>Oak &amp; ash</p><p>1 < 2</p>\n2,\n")
+    assert rows(contents, "items") == [("1", "Oak & ash 1 < 2"), ("2", None)]
+
+
+def test_a_year_is_no_title_and_no_flag(read):
+    assert rows(read("items", "1,2003,Up\n2,2004,Heat\n"), "items") == [("1", "Up"), ("2", "Heat")]
+    assert read("items", "id,published\n1,1999\n").features == ["published"]
+
+
+def test_an_overlong_value_or_an_error_is_missing(read):
+    assert values(read, ["x" * 2_000_000, "#REF!", "red"]) == [None, None, "red"]
+
+
+def test_woocommerce_variations_follow_their_parent(read):
+    content = "Type,SKU,Name,Published,Tags,Parent\nvariable,p,Tee,-1,cotton,\nvariation,v,Tee S,1,,p\n"
+    contents = read("items", content)
+    assert rows(contents, "items") == [("p", "Tee", False), ("v", "Tee S", False)]
+    assert ("v", "tags", "cotton") in rows(contents, "features")
+
+
+def test_options_overrule_the_columns_of_availability(read):
+    content = "id,hidden,stock,ok\n1,yes,0,yes\n"
+    assert rows(read("items", content, columns={"available": "ok", "stock": "none"}), "items") == [
+        ("1", True)
+    ]
