@@ -19,7 +19,7 @@ class Home:
         self.users_lock = folder / "users.lock"
         # Held by the server for as long as `address` is true.
         self.server_lock = folder / "server.lock"
-        # Held by a command while it looks for a server and, finding none, starts one.
+        # Held by a command while it looks for a server, and then by a new server until it listens.
         self.start_lock = folder / "start.lock"
 
     def create(self) -> None:

@@ -6,10 +6,10 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import BinaryIO
 
@@ -54,6 +54,18 @@ def prefect_server(state_folder: Path, port: int = 0) -> Iterator[Server]:
         yield server
 
 
+def has_server(state_folder: Path) -> bool:
+    """Whether `prefect_server` would find one, and not start one."""
+    home = Home(state_folder / "prefect")
+    if get_current_settings().api.url:
+        return True
+    if not os.access(home.server_lock, os.W_OK):
+        return False
+    with home.start_lock.open("ab") as start_lock, home.server_lock.open("ab") as server_lock:
+        fcntl.flock(start_lock, fcntl.LOCK_EX)
+        return not try_lock(server_lock, fcntl.LOCK_EX)
+
+
 @contextmanager
 def pointed_at(address: str, home: Home) -> Iterator[Server]:
     """Through the environment, which unlike `temporary_settings` reaches every thread and child process."""
@@ -95,7 +107,7 @@ def running(home: Home, port: int = 0) -> Iterator[str]:
             with home.start_lock.open("ab") as start_lock, home.server_lock.open("ab") as server_lock:
                 fcntl.flock(start_lock, fcntl.LOCK_EX)
                 if try_lock(server_lock, fcntl.LOCK_EX):
-                    stack.callback(_see_out, _start(home, port, server_lock), home, lease)
+                    stack.callback(_see_out, _start(home, port, start_lock, server_lock), home, lease)
                 address = home.address.read_text()
         except OSError as error:
             raise NightrecError(
@@ -122,15 +134,14 @@ def _lease(home: Home) -> Iterator[BinaryIO]:
         yield lease
 
 
-def _start(home: Home, port: int, server_lock: BinaryIO) -> threading.Thread:
+def _start(home: Home, port: int, start_lock: BinaryIO, server_lock: BinaryIO) -> threading.Thread:
     """Start the server's process, and give a thread that ends when it does."""
     home.credentials()
-    # The socket is opened here, so the address is known at once and early requests wait in its backlog.
-    with _listen(port) as listener, home.log.open("ab") as log:
-        home.address.write_text(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
-        inherited = (listener.fileno(), server_lock.fileno())
+    with _reserve(port) as reserved, home.log.open("ab") as log:
+        home.address.write_text(f"http://{LOOPBACK}:{reserved.getsockname()[1]}")
+        inherited = (start_lock.fileno(), server_lock.fileno(), reserved.fileno())
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nightrec.flows.server.process", *map(str, inherited)],
+            [sys.executable, "-P", "-m", "nightrec.flows.server.process", str(start_lock.fileno())],
             cwd=home.folder,
             env={k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "NIGHTREC_"))},
             stdin=subprocess.DEVNULL,
@@ -145,14 +156,15 @@ def _start(home: Home, port: int, server_lock: BinaryIO) -> threading.Thread:
     return ended
 
 
-def _listen(port: int) -> socket.socket:
+def _reserve(port: int) -> socket.socket:
+    """Bound but not listening: the server can take the port, and the kernel gives it to nobody else."""
+    reserved = socket.socket()
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        listener = socket.create_server((LOOPBACK, port))
+        reserved.bind((LOOPBACK, port))
     except OSError:
-        listener = socket.create_server((LOOPBACK, 0))
-    # Connections inherit this. Without it every reply waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+        reserved.bind((LOOPBACK, 0))
+    return reserved
 
 
 def _see_out(ended: threading.Thread, home: Home, lease: BinaryIO) -> None:
@@ -166,16 +178,16 @@ def _see_out(ended: threading.Thread, home: Home, lease: BinaryIO) -> None:
 
 
 def _check_ours(home: Home) -> None:
-    host = home.address.read_text().removeprefix("http://")
-    try:
-        with closing(HTTPConnection(host, timeout=START_SECONDS)) as connection:
-            connection.request("GET", "/api/health")
-            connection.getresponse().read()
-    except (OSError, HTTPException):
-        raise NightrecError(
-            f"The Prefect server does not answer; {home.log} may say why. If it never starts, delete "
-            f"{home.folder}: that loses what the UI holds, and no lists."
-        ) from None
+    """By its locks, not by a request: whatever else may answer on that port must not get the password."""
+    deadline = time.monotonic() + START_SECONDS
+    with home.start_lock.open("ab") as start_lock, home.server_lock.open("ab") as server_lock:
+        while not (started := try_lock(start_lock, fcntl.LOCK_EX)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if not started or try_lock(server_lock, fcntl.LOCK_EX):
+            raise NightrecError(
+                f"The Prefect server does not answer; {home.log} may say why. If it never starts, delete "
+                f"{home.folder}: that loses what the UI holds, and no lists."
+            )
 
 
 def _check_theirs() -> None:

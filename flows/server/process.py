@@ -1,27 +1,28 @@
-"""The server's own process: Prefect's app on an inherited socket, for as long as a command uses it."""
+"""The server's own process: `prefect server start`, for as long as a command uses it."""
 
-import asyncio
 import fcntl
 import gc
 import os
-import socket
+import runpy
+import signal
 import sys
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import time
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlsplit
+
+import psutil
 
 from nightrec.flows.server.home import Home
-from nightrec.flows.server.retrying import retrying_when_busy
 
 KEEP_RUNS_FOR = "P90D"
-DRAIN_SECONDS = 20
 
 
 def server_settings(home: Home, address: str) -> dict[str, str]:
     settings = {
         "ANALYTICS_ENABLED": "false",
+        "API_HOST": str(urlsplit(address).hostname),
+        "API_PORT": str(urlsplit(address).port),
         "API_AUTH_STRING": home.credentials(),
         "API_CORS_ALLOWED_ORIGINS": address,
         # Relative, so that the UI also works through an SSH tunnel.
@@ -31,8 +32,8 @@ def server_settings(home: Home, address: str) -> dict[str, str]:
         "UI_STATIC_DIRECTORY": str(home.folder / "ui"),
         "SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
         "SERVICES_DB_VACUUM_RETENTION_PERIOD": KEEP_RUNS_FOR,
-        # A transaction for every change of a task's state would take a core from the run.
-        "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        # A stopping server saves the batch that it holds, but drops what queues behind a full one.
+        "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "5000",
         "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
         # These poll every few seconds, for things that a nightly job can wait a minute for.
@@ -50,53 +51,22 @@ def server_settings(home: Home, address: str) -> dict[str, str]:
     }
 
 
-def build_app() -> Any:
-    from prefect.server.api.server import create_app
-
-    app = create_app()
-    services = app.router.lifespan_context
-
-    @asynccontextmanager
-    async def services_that_finish_their_work(app: Any) -> AsyncIterator[None]:
-        async with services(app):
-            gc.freeze()
-            gc.enable()
-            yield
-            with suppress(TimeoutError):
-                await asyncio.wait_for(_events_handled(), DRAIN_SECONDS)
-
-    app.router.lifespan_context = services_that_finish_their_work
-    return retrying_when_busy(app)
-
-
-async def _events_handled() -> None:
-    """Task runs reach the database through a queue, which Prefect abandons when it stops."""
-    from prefect.server.utilities.messaging.memory import Topic
-
-    while any(not reader._queue.empty() for reader in Topic.by_name("events")._subscriptions):
-        await asyncio.sleep(0.02)
-
-
-def main(home: Home, listener: socket.socket, server_lock: int) -> None:
-    # Starting up makes a million lasting objects and little garbage.
-    gc.disable()
-    os.environ.update(server_settings(home, home.address.read_text()))
-    import uvicorn
-
-    server = uvicorn.Server(uvicorn.Config(build_app(), log_config=None, timeout_graceful_shutdown=3))
-    users = home.users_lock.open("ab")
-
-    def stop_when_unused() -> None:
-        # Kept until this process ends, so a newcomer waits for that and then starts a fresh server.
-        fcntl.flock(users, fcntl.LOCK_EX)
-        server.should_exit = True
-
-    threading.Thread(target=stop_when_unused, daemon=True).start()
-    server.run([listener])
-    os.close(server_lock)
-    # Everything is saved, and a command may be waiting: skip the interpreter's slow teardown.
-    os._exit(0)
+def serve_while_used(home: Home, start_lock: int) -> None:
+    while not any(each.status == psutil.CONN_LISTEN for each in psutil.Process().net_connections("tcp4")):
+        time.sleep(0.05)
+    gc.freeze()
+    gc.enable()
+    os.close(start_lock)
+    # Never closed, so a newcomer waits until this process has ended and then starts a fresh server.
+    fcntl.flock(os.open(home.users_lock, os.O_WRONLY), fcntl.LOCK_EX)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
-    main(Home(Path.cwd()), socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]))
+    # Starting up makes a million lasting objects and little garbage.
+    gc.disable()
+    own_home = Home(Path.cwd())
+    os.environ.update(server_settings(own_home, own_home.address.read_text()))
+    threading.Thread(target=serve_while_used, args=(own_home, int(sys.argv[1])), daemon=True).start()
+    sys.argv[1:] = ["server", "start"]
+    runpy.run_module("prefect", run_name="__main__")

@@ -5,7 +5,6 @@ import sqlite3
 import stat
 import subprocess
 import sys
-import threading
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -60,21 +59,6 @@ def test_other_web_origins_are_refused(prefect_server):
 
     assert preflight(prefect_server.ui_url) == 200
     assert preflight("https://elsewhere.example") == 400
-
-
-def test_a_collision_in_prefects_database_is_not_passed_on_to_the_client(prefect_server, api):
-    flow = api.post("/flows/", json={"name": "collisions"}).json()["id"]
-    deployment = api.post("/deployments/", json={"name": "busy", "flow_id": flow}).json()["id"]
-    with closing(
-        sqlite3.connect(prefect_server.home.folder / "prefect.db", timeout=60, check_same_thread=False)
-    ) as other:
-        other.execute("BEGIN IMMEDIATE")
-        release = threading.Timer(0.3, other.rollback)
-        release.start()
-        # This request reads and then writes, which SQLite refuses at once rather than waiting.
-        response = api.post(f"/deployments/{deployment}/create_flow_run", json={"name": "replayed"})
-        release.join()
-    assert (response.status_code, response.json()["name"]) == (201, "replayed")
 
 
 def test_analytics_are_off(prefect_server, api):
