@@ -1,4 +1,4 @@
-"""The settings: `nightrec.toml`, overridden by `NIGHTREC_SECTION__KEY` variables."""
+"""The settings. Arguments beat `NIGHTREC_SECTION__KEY` variables, which beat `nightrec.toml`."""
 
 import difflib
 import os
@@ -16,8 +16,10 @@ from pydantic import (
     Field,
     FiniteFloat,
     PositiveInt,
+    PrivateAttr,
     SecretStr,
     ValidationError,
+    field_serializer,
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
@@ -36,6 +38,7 @@ def _known_measure(name: str) -> str:
 
 MeasureName = Annotated[str, AfterValidator(_known_measure)]
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
+Seconds = Annotated[FiniteFloat, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -50,7 +53,12 @@ class Sources(Section):
     items: str | None = None
     item_features: str | None = None
     exclusions: str | None = None
-    timeout_seconds: Annotated[FiniteFloat, Field(gt=0)] = 3600.0
+    timeout_seconds: Seconds = 3600.0
+
+    @field_serializer("url", "ratings", "events", "items", "item_features", "exclusions", when_used="json")
+    def _hidden(self, value: object) -> str | None:
+        """A query may hold a password of its own (dblink), so JSON says only that it is set."""
+        return "set" if value else None
 
 
 class Ratings(Section):
@@ -94,6 +102,7 @@ class Evaluation(Section):
 class Runs(Section):
     keep: PositiveInt = 2
     max_shrink: Share = 0.3
+    timeout_seconds: Seconds | None = None
 
 
 class Schedule(Section):
@@ -102,13 +111,15 @@ class Schedule(Section):
     notify_block: str | None = None
 
 
-class Compute(Section):
+class Resources(Section):
     threads: PositiveInt | None = None
     memory_limit: ByteSize | None = None
     dask_address: str | None = None
 
 
 class Settings(BaseSettings):
+    """The keys of `nightrec.toml` as arguments, with a dict for each section. No file is read."""
+
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_nested_delimiter="__", extra="forbid")
 
     database_url: SecretStr = SecretStr("sqlite:///nightrec.db")
@@ -124,9 +135,25 @@ class Settings(BaseSettings):
     evaluation: Evaluation = Evaluation()
     runs: Runs = Runs()
     schedule: Schedule = Schedule()
-    compute: Compute = Compute()
+    compute: Resources = Resources()
 
-    _file: Path = Path(FILE_NAME)
+    _file: Path = PrivateAttr(default_factory=lambda: Path(FILE_NAME).absolute())
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**(_mistyped_variables() | values))
+        except ValidationError as error:
+            # A value that fits no branch of a union is reported once per branch; the first is enough.
+            problems = {problem["loc"][:2]: _describe(problem) for problem in reversed(error.errors())}
+            place = "the settings file" if isinstance(self, _FileSettings) else "the arguments"
+            raise NightrecError(
+                f"{' '.join(reversed(problems.values()))} Correct it in {place} or in the "
+                f"{ENV_PREFIX} variable that sets it."
+            ) from None
+        except SettingsError as error:
+            raise NightrecError(
+                f'{error}. In a variable, write a list or table as JSON: ["items"].'
+            ) from None
 
     @property
     def file(self) -> Path:
@@ -143,9 +170,11 @@ class Settings(BaseSettings):
         return self.folder / ".nightrec"
 
     def without_secrets(self) -> dict[str, Any]:
-        # A query may hold a password of its own (dblink), so only the fact that it is set is kept.
-        sources = {name: "set" for name, value in self.sources if isinstance(value, str | SecretStr)}
-        return self.model_dump(mode="json", exclude={"database_url"}) | {"sources": sources}
+        return self.model_dump(mode="json", exclude={"database_url"})
+
+
+class _FileSettings(Settings):
+    """Here the arguments are a file's contents, which variables override."""
 
     @classmethod
     def settings_customise_sources(
@@ -159,28 +188,22 @@ class Settings(BaseSettings):
         return env_settings, init_settings
 
 
-def load_settings(config: Path | None = None) -> Settings:
+def load_settings(config: str | Path | None = None) -> Settings:
     """Read `config`, or the working folder's settings file if there is one."""
-    file = (config or Path(FILE_NAME)).absolute()
+    file = Path(config or FILE_NAME).absolute()
     try:
         written = tomllib.loads(file.read_text("utf-8-sig")) if config or file.exists() else {}
     except OSError as error:
-        raise NightrecError(f"Cannot read {file}: {error.strerror}. Check --config.") from None
+        raise NightrecError(f"Cannot read {file}: {error.strerror}. Check its path.") from None
     except ValueError as error:
         raise NightrecError(f"{file} is not valid TOML: {error}. Correct it and try again.") from None
-    try:
-        settings = Settings(**written, **_mistyped_variables())
-    except ValidationError as error:
-        # A value that fits no branch of a union is reported once per branch; the first is enough.
-        problems = {problem["loc"][:2]: _describe(problem) for problem in reversed(error.errors())}
-        raise NightrecError(
-            f"{' '.join(reversed(problems.values()))} Correct it in {file.name} or in the "
-            f"{ENV_PREFIX} variable that sets it."
-        ) from None
-    except SettingsError as error:
-        raise NightrecError(f'{error}. In a variable, write a list or table as JSON: ["items"].') from None
+    settings = _FileSettings(**written)
     settings._file = file
     return settings
+
+
+def as_settings(given: Settings | str | Path | None) -> Settings:
+    return given if isinstance(given, Settings) else load_settings(given)
 
 
 def setting_names() -> list[str]:

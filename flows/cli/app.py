@@ -1,5 +1,6 @@
 """The list of commands, and the one place where errors become messages."""
 
+import os
 import sys
 from importlib import metadata
 from typing import Annotated
@@ -11,7 +12,7 @@ from nightrec.flows.cli.terminal import remark, say
 from nightrec.pipeline.errors import NightrecError
 
 app = typer.Typer(
-    help="Nightly top-K recommendation tables from the ratings in your SQLite or Postgres database.",
+    help="Nightly top-K recommendation tables from the ratings and events in SQLite or Postgres.",
     no_args_is_help=True,
     add_completion=False,
     # Typer's own tracebacks can show local variables, and with them passwords.
@@ -39,9 +40,12 @@ app.command()(evaluate.evaluate)
 app.command()(operate.status)
 app.command()(operate.runs)
 app.command()(operate.rollback)
+app.command()(operate.forget)
 
 
 def main() -> None:
+    # Prefect would otherwise report home as soon as it is imported.
+    os.environ.setdefault("DO_NOT_TRACK", "1")
     try:
         app()
     except NightrecError as error:

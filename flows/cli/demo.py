@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nightrec.flows.cli.results import Kind, show, similar
+from nightrec.flows.cli.results import Subject, show, similar
 from nightrec.flows.cli.run import run_night
 from nightrec.flows.cli.terminal import say
 from nightrec.pipeline.errors import NightrecError
@@ -46,7 +46,7 @@ def demo(
         say(f"\nFor {user}", "bold")
         show(user, config=config)
     say(f"\nBought with {titles(settings, [ITEM])[ITEM]}", "bold")
-    similar(Kind.ITEM, ITEM, "jaccard", limit=5, config=config)
+    similar(Subject.ITEM, ITEM, measure="jaccard", limit=5, config=config)
     say(
         f"\nThe lists are tables. Try this in `sqlite3 {shlex.quote(str(folder / database.path.name))}`:",
         "bold",

@@ -23,7 +23,6 @@ def explain(
     from nightrec.pipeline.compute.blocks import Compute
     from nightrec.pipeline.db import results
     from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.related import related_items
     from nightrec.pipeline.night.explanation import Explanation
     from nightrec.pipeline.night.site import read_site
     from nightrec.pipeline.settings import load_settings
@@ -34,7 +33,7 @@ def explain(
     database = Database.of(settings)
     results.published_settings(database)
     today = Explanation(read_site(settings, Compute.of(settings)), user, item)
-    related = related_items(database, item, list(today.history))
+    related = results.similarities_to(database, item, list(today.history))
     parts = {
         "user_id": user,
         "item_id": item,

@@ -7,15 +7,16 @@ from contextlib import contextmanager
 import httpx
 from numba.core import event
 from prefect.context import SyncClientContext
-from prefect.exceptions import PrefectException
+from prefect.exceptions import CancelledRun, PrefectException
 from prefect.flow_engine import run_flow_sync
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
 
 from nightrec.flows.cli.terminal import error_console, remark, say
-from nightrec.flows.failures import database_label
 from nightrec.flows.flow import nightly
+from nightrec.flows.reconciling import CANCELLED, database_label
 from nightrec.flows.server.launcher import Server
 from nightrec.flows.stages import Watcher, watcher
+from nightrec.flows.time_limit import owns_process
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.errors import NightrecError
 
@@ -38,7 +39,10 @@ def run_in_foreground(server: Server, database: Database, config: str | None, fo
             flow_run = prefect.client.create_flow_run(
                 nightly, parameters=parameters, tags=[database_label(database)]
             )
+            owns_process.set(True)
             run_flow_sync(nightly, flow_run, parameters)
+        except CancelledRun:
+            raise NightrecError(CANCELLED) from None
         except KeyboardInterrupt:
             remark("Interrupted. The published lists are whole; `nightrec status` says which run they are.")
             raise
@@ -48,7 +52,7 @@ def run_in_foreground(server: Server, database: Database, config: str | None, fo
                 raise NightrecError(f"{lost}, and nothing was published. Check it and run again.") from None
             display.summary.append(f"{lost}, so its record of this run is incomplete.")
     if not display.summary:
-        raise NightrecError("The run was cancelled in Prefect, and nothing was published.")
+        raise NightrecError(CANCELLED)
     say(display.summary[0], "bold")
     for line in display.summary[1:]:
         say(line)

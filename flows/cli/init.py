@@ -27,7 +27,10 @@ def init(config: ConfigOption = None) -> None:
     database = Database.of(settings)
     upgrade(database)
     say(f"The tables in {database} are up to date.")
+    has_data = settings.sources.ratings or settings.sources.events
     first = (
-        "" if settings.sources.ratings else "`nightrec load ratings FILE` or a query under [sources], then "
+        ""
+        if has_data
+        else "`nightrec load ratings FILE`, `load events FILE` or a query under [sources], then "
     )
     say(f"Next: {first}`nightrec run`.")

@@ -1,14 +1,15 @@
-"""`nightrec status`, `runs` and `rollback`."""
+"""`nightrec status`, `runs`, `rollback` and `forget`."""
 
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark, say
+from nightrec.pipeline.errors import NightrecError
 
 if TYPE_CHECKING:
-    from nightrec.pipeline.settings import Schedule
+    from nightrec.pipeline.settings import Schedule, Settings
 
 GRACE = timedelta(hours=1)
 
@@ -22,18 +23,23 @@ def status(
 ) -> None:
     """Say whether all is well. The exit code is 1 if the last run failed or the lists are stale."""
     from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.history import history, published
+    from nightrec.pipeline.db.runs import published_run, recent_runs
     from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
     database, now = Database.of(settings), datetime.now(UTC)
-    recent, live = history(database, limit=2), published(database)
+    recent, live = recent_runs(database, limit=10), published_run(database)
     problems = []
-    ended = next((run for run in recent if run["state"] != "running"), None)
+    # A run that is under way or was cancelled neither proves nor mends anything.
+    ended = next((run for run in recent if run["state"] not in ("running", "cancelled")), None)
     if ended and ended["state"] == "failed":
         problems.append(_failure(ended))
     if ended and ended["state"] == "rolled_back":
         say(f"Run {ended['run_id']} was rolled back.")
+    if ended and ended["warning"]:
+        say(_warning(ended), "yellow")
+    if recent and recent[0]["state"] == "cancelled":
+        say(f"Run {recent[0]['run_id']} was cancelled.")
     if live is None:
         problems.append("Nothing is published yet. Try `nightrec run`.")
     else:
@@ -42,7 +48,8 @@ def status(
         limit = _shelf_life(settings.schedule, live) if max_age is None else timedelta(hours=max_age)
         if age > limit:
             problems.append(
-                f"The lists are stale: older than {_duration(limit)}. Is `nightrec serve` running?"
+                f"The lists are stale: older than {_duration(limit)}. "
+                "Is `nightrec serve` running, and not paused?"
             )
     if recent and recent[0]["state"] == "running":
         say(f"Run {recent[0]['run_id']} has been running for {_duration(now - recent[0]['started_at'])}.")
@@ -60,16 +67,18 @@ def runs(
     """List the latest runs. JSON and CSV add their counts, timings, notes, settings and Prefect runs."""
     from nightrec.pipeline.db import schema
     from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.history import history
+    from nightrec.pipeline.db.runs import recent_runs
     from nightrec.pipeline.settings import load_settings
 
-    recent = history(Database.of(load_settings(config)), limit)
+    recent = recent_runs(Database.of(load_settings(config)), limit)
     if output == Format.TABLE:
         columns = ["run", "state", "started (UTC)", "seconds", "ratings", "recommendations"]
         print_rows(columns, [dict(zip(columns, _in_brief(run), strict=True)) for run in recent])
         for run in recent:
             if run["error"]:
                 say(_failure(run), "red")
+            if run["warning"]:
+                say(_warning(run), "yellow")
     else:
         print_rows(schema.runs.columns.keys(), recent, output)
 
@@ -84,21 +93,60 @@ def rollback(
     from nightrec.pipeline.db.migrate import upgrade
     from nightrec.pipeline.settings import load_settings
 
-    database = Database.of(load_settings(config))
+    settings = load_settings(config)
+    database = Database.of(settings)
     database.require_file()
     upgrade(database)
     say(f"Run {ledger.rollback(database, run)} is published, until the next run replaces it.")
+    _tell_prefect(settings)
+
+
+def forget(user: Annotated[str, typer.Argument(help="The user's id.")], config: ConfigOption = None) -> None:
+    """Remove a user from nightrec's input tables and from every stored run."""
+    from nightrec.pipeline.db import erasure
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.settings import load_settings
+
+    settings = load_settings(config)
+    removed = {name: rows for name, rows in erasure.forget(Database.of(settings), user).items() if rows}
+    for name, rows in removed.items():
+        say(f"  {name:<32}{rows:>8,}")
+    say(f"Removed these rows of user {user}." if removed else f"nightrec's tables hold no user {user}.")
+    if theirs := [
+        f"sources.{name}" for name in ("ratings", "events", "exclusions") if getattr(settings.sources, name)
+    ]:
+        say(
+            f"The tables behind {' and '.join(theirs)} are your own to clean. While the user is in them, "
+            "the next run makes their list again.",
+            "yellow",
+        )
+
+
+def _tell_prefect(settings: "Settings") -> None:
+    """A server of ours that is not running hears of it from the next `serve` or `run`."""
+    import httpx
+
+    from nightrec.flows.reconciling import reconcile
+    from nightrec.flows.server.launcher import has_server, prefect_server
+
+    try:
+        if has_server(settings.state_folder):
+            with prefect_server(settings.state_folder) as server:
+                server.check()
+                reconcile(settings)
+    except (NightrecError, httpx.HTTPError):
+        remark("Prefect is out of reach, so its UI will show this only after the next run.", "yellow")
 
 
 def _shelf_life(schedule: "Schedule", run: dict[str, Any]) -> timedelta:
     """Until the next run on the schedule has had ample time to publish."""
-    from nightrec.flows.cron import next_time, previous_time
+    from nightrec.flows.cron import next_times, shortest_interval
 
     # A scheduled run may begin a moment early.
-    due = next_time(schedule, run["started_at"] + timedelta(seconds=30))
-    period = due.astimezone(UTC) - previous_time(schedule, due).astimezone(UTC)
+    due = next_times(schedule, run["started_at"] + timedelta(seconds=30))
+    wait: timedelta = max(due[0] - run["started_at"], shortest_interval(due))
     took: timedelta = run["finished_at"] - run["started_at"]
-    return period + 2 * took + GRACE
+    return wait + 2 * took + GRACE
 
 
 def _in_brief(run: dict[str, Any]) -> list[Any]:
@@ -115,6 +163,10 @@ def _in_brief(run: dict[str, Any]) -> list[Any]:
 
 def _failure(run: dict[str, Any]) -> str:
     return f"Run {run['run_id']} failed: {run['error']}"
+
+
+def _warning(run: dict[str, Any]) -> str:
+    return f"Warning at run {run['run_id']}: {run['warning']}"
 
 
 def _duration(span: timedelta) -> str:

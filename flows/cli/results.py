@@ -12,9 +12,15 @@ if TYPE_CHECKING:
     from nightrec.pipeline.settings import Settings
 
 
-class Kind(StrEnum):
+class Subject(StrEnum):
     ITEM = "item"
     USER = "user"
+
+
+class Relation(StrEnum):
+    BOUGHT_TOGETHER = "bought_together"
+    ALTERNATIVE = "alternative"
+    NEXT = "next"
 
 
 def show(
@@ -26,7 +32,6 @@ def show(
     """Show a user's published list."""
     from nightrec.pipeline.db import results
     from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.sources import own_items
     from nightrec.pipeline.settings import load_settings
 
     settings = load_settings(config)
@@ -40,12 +45,7 @@ def show(
         remark(f"{model} has no list for user {user}.")
     elif not rows:
         remark(f"User {user} has no published list, so this is the popular list, less their own items.")
-        own, popular = (
-            own_items(settings, user),
-            {"model": "popular", "reason": "Popular", "because_item_id": None},
-        )
-        unseen = [row for row in results.popular_items(database) if row["item_id"] not in own]
-        rows = [row | popular | {"rank": rank} for rank, row in enumerate(unseen[: published["top_k"]], 1)]
+        rows = results.fallback_list(settings, user, published["top_k"])
     columns = ["rank", "item_id", "title", "score", "model"]
     if not model:
         columns += ["reason"] if output is Format.TABLE else ["reason", "because_item_id"]
@@ -53,14 +53,15 @@ def show(
 
 
 def similar(
-    kind: Annotated[Kind, typer.Argument(metavar="item|user", help="What ID is the id of.")],
+    subject: Annotated[Subject, typer.Argument(metavar="item|user", help="What ID is the id of.")],
     own_id: Annotated[str, typer.Argument(metavar="ID", help="The item's or the user's id.")],
     measure: Annotated[str | None, typer.Option(help="Show only this measure.")] = None,
+    relation: Annotated[Relation | None, typer.Option(help="Show an item's related items instead.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many to show for each measure.")] = 10,
     output: FormatOption = Format.TABLE,
     config: ConfigOption = None,
 ) -> None:
-    """Show the nearest neighbours of an item or a user."""
+    """Show the nearest neighbours of an item or a user, or what goes with an item."""
     from nightrec.pipeline.db import results
     from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.settings import load_settings
@@ -68,18 +69,26 @@ def similar(
     settings = load_settings(config)
     database = Database.of(settings)
     published = results.published_settings(database)["similarity"]
-    if f"{kind}s" not in published["between"]:
+    if relation:
+        if measure or subject is Subject.USER:
+            raise NightrecError("--relation is for an item, and has no measures. Give one or the other.")
+        if not (rows := results.related(database, own_id, relation.value, limit)):
+            remark(f"The published run has no {relation} items for item {own_id}.")
+        columns = ["relation", "rank", "other_item_id", "title", "score"]
+        print_rows(columns, _with_titles(settings, rows, "other_item_id"), output)
+        return
+    if f"{subject}s" not in published["between"]:
         raise NightrecError(
-            f"Similar {kind}s are not stored. Add {kind}s to similarity.between, and run again."
+            f"Similar {subject}s are not stored. Add {subject}s to similarity.between, and run again."
         )
-    measures = published["measures"] + ["feature_jaccard"] * (kind is Kind.ITEM)
+    measures = published["measures"] + ["feature_jaccard"] * (subject is Subject.ITEM)
     if measure and measure not in measures:
         raise NightrecError(f"The measure {measure} is not stored. Choose from {', '.join(measures)}.")
-    rows, other = results.similar(database, kind, own_id, measure, limit), f"other_{kind}_id"
+    rows, other = results.similar(database, subject, own_id, measure, limit), f"other_{subject}_id"
     if not rows:
-        remark(f"The published run has no neighbours for {kind} {own_id}.")
+        remark(f"The published run has no neighbours for {subject} {own_id}.")
     columns = ["measure", "rank", other, "score", "similarity", "overlap"]
-    if kind is Kind.ITEM:
+    if subject is Subject.ITEM:
         columns.insert(3, "title")
         rows = _with_titles(settings, rows, other)
     print_rows(columns, rows, output)

@@ -1,6 +1,7 @@
 """`nightrec run` and `nightrec serve`."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,11 +11,12 @@ from typing import Annotated
 import typer
 
 from nightrec.flows.cli.terminal import ConfigOption, remark, say
+from nightrec.pipeline.errors import NightrecError
 
 
 def run(
     config: ConfigOption = None,
-    force: Annotated[bool, typer.Option("--force", help="Publish even if an input has shrunk.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Publish even if the inputs look broken.")] = False,
 ) -> None:
     """Run the nightly flow once. The exit code is 0 only if it published."""
     run_night(config, force)
@@ -42,29 +44,40 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For the UI, if it is free.")] = 4200,
 ) -> None:
     """Run the flow on its schedule. Start a Prefect server and UI unless you have your own."""
-    from nightrec.flows.cron import next_time
-    from nightrec.pipeline.settings import load_settings
-
-    settings = load_settings(config)
-    next_time(settings.schedule, datetime.now(UTC))  # a mistyped schedule is refused before anything starts
     with _loading_libraries():
         from nightrec.flows import serving
+        from nightrec.flows.alerts import notification_block
+        from nightrec.flows.cron import next_times
         from nightrec.flows.server.launcher import prefect_server
+        from nightrec.pipeline.settings import load_settings
 
+    settings = load_settings(config)
+    next_times(settings.schedule, datetime.now(UTC))  # a mistyped schedule is refused before anything starts
     with serving.until_stopped(), prefect_server(settings.state_folder, port) as server:
         server.check()
+        serving.look_after(server, settings, lookback=None)
         say(f"Prefect UI: {server.ui_url}")
-        if server.home:
-            say(f"Password:   {server.home.credentials()}")
+        if server.home:  # a journal or a log file must not keep the password
+            password = server.home.credentials() if sys.stdout.isatty() else f"in {server.home.password}"
+            say(f"Password:   {password}")
         if schedule:
-            runner = serving.deploy(settings)
-            due = next_time(settings.schedule, datetime.now(UTC))
-            say(f"Next run:   {due:%Y-%m-%d %H:%M} {settings.schedule.timezone}")
-            if problem := serving.notification_problem(settings):
+            runner, is_paused = serving.deploy(settings)
+            due = next_times(settings.schedule, datetime.now(UTC))[0].astimezone(settings.schedule.timezone)
+            if is_paused:
+                say(
+                    "Paused:     no night runs until you resume the deployment and its schedule in the UI",
+                    "yellow",
+                )
+            else:
+                say(f"Next run:   {due:%Y-%m-%d %H:%M} {settings.schedule.timezone}")
+            try:  # better found now than on the night of the first failure
+                if settings.schedule.notify_block:
+                    notification_block(settings.schedule.notify_block)
+            except NightrecError as problem:
                 remark(f"Warning: {problem}", "yellow")  # not an error: the UI is where it is put right
-            serving.run_schedule(runner, server)
+            serving.run_schedule(runner, server, settings)
         elif server.home:
-            serving.show_ui(server)
+            serving.show_ui(server, settings)
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def print_rows(
         case Format.JSON:
             print(json.dumps([dict(zip(columns, row, strict=True)) for row in cells], default=str, indent=2))
         case Format.CSV:
-            spelled = [[json.dumps(c) if isinstance(c, dict | list) else c for c in row] for row in cells]
+            spelled = [map(_csv_cell, row) for row in cells]
             csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *spelled])
         case Format.TABLE:
             if title:
@@ -69,6 +69,15 @@ def print_rows(
             for row in cells:
                 table.add_row(*map(_cell, row))
             console.print(table)
+
+
+def _csv_cell(value: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    text = json.dumps(value) if isinstance(value, dict | list) else value
+    if not isinstance(text, str):
+        return value
+    is_formula = re.match(r"\s*[=+\-@]", text) and not re.fullmatch(r"-\d+(\.\d+)?", text)
+    return "'" * bool(is_formula) + printable(text)
 
 
 def _cell(value: Any) -> str:

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from prefect.artifacts import create_markdown_artifact
-from prefect.context import FlowRunContext
 
 from nightrec.flows.report import charts
 from nightrec.flows.report.markdown import bullets, literal, table
-from nightrec.pipeline.db import overview
+from nightrec.flows.stages import as_task
+from nightrec.pipeline.db import results
 from nightrec.pipeline.db.schema import PREFIX
 from nightrec.pipeline.night.run import Published, Run
 from nightrec.pipeline.night.site import Site
@@ -26,8 +25,8 @@ History = Mapping[str, Mapping[str, Mapping[int, float]]]
 
 def headline(published: Published) -> str:
     counts = published.record.counts
-    users, ratings, items = (_counted(counts["dataset"], name) for name in ("users", "ratings", "items"))
-    listed = _counted(counts["written"], "recommendations")
+    ratings, items = (_counted(counts["dataset"], name) for name in ("ratings", "items"))
+    listed, users = _counted(counts["written"], "recommendations"), _counted(counts["listed"], "users")
     return f"Published run {published.run_id}: {listed} for {users}, from {ratings} of {items}."
 
 
@@ -40,7 +39,9 @@ def skips(published: Published) -> list[str]:
 
 
 def write_report(run: Run, site: Site, published: Published, model: str) -> None:
-    if FlowRunContext.get():
+    if as_task.get():  # without the flow there is no UI, and Prefect is not even imported
+        from prefect.artifacts import create_markdown_artifact
+
         page = _page(run, site, published, model)
         create_markdown_artifact(page, key="nightrec-report", description=headline(published))
 
@@ -48,11 +49,11 @@ def write_report(run: Run, site: Site, published: Published, model: str) -> None
 def _page(run: Run, site: Site, published: Published, model: str) -> str:
     top_k, counts = run.settings.recommendations.top_k, published.record.counts
     with run.database.reading() as connection:
-        coverage = overview.coverage(connection, run.id, top_k)
-        change = overview.change(connection, run.id, _spread(site.names.users, USERS_COMPARED))
+        coverage = results.coverage(connection, run.id, top_k)
+        change = results.change(connection, run.id, _spread(site.names.users, USERS_COMPARED))
         sampled = _spread(site.names.users, SAMPLE_LISTS)
-        samples = [overview.list_of(connection, run.id, user, SAMPLE_LENGTH) for user in sampled]
-        history = overview.metric_history(connection, run.id - RUNS_CHARTED + 1)
+        samples = [results.list_of(connection, run.id, user, SAMPLE_LENGTH) for user in sampled]
+        history = results.metric_history(connection, run.id - RUNS_CHARTED + 1)
     read = [(name.replace("_", " "), count) for name, count in counts["read"].items()]
     written = [(PREFIX + name, count) for name, count in counts["written"].items()]
     parts = [
@@ -75,7 +76,7 @@ def _page(run: Run, site: Site, published: Published, model: str) -> str:
     return "\n\n".join(parts)
 
 
-def _coverage(size: Mapping[str, float], top_k: int, found: overview.Coverage) -> list[str]:
+def _coverage(size: Mapping[str, float], top_k: int, found: results.Coverage) -> list[str]:
     return [
         f"{found.full_lists:,} of {size['users']:,} users have a full list of "
         f"{top_k}; {size['users'] - found.users:,} have none.",
@@ -85,7 +86,7 @@ def _coverage(size: Mapping[str, float], top_k: int, found: overview.Coverage) -
     ]
 
 
-def _change(change: overview.Change | None) -> str:
+def _change(change: results.Change | None) -> str:
     if change is None:
         return "There are no earlier lists to compare with."
     return (

@@ -1,8 +1,10 @@
 """One run, rollback or migration at a time, by a lock that dies with its process."""
 
+import fcntl
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import filelock
 from sqlalchemy import Connection, func, select, text
@@ -16,6 +18,13 @@ _LOCK_SESSION = text(
     "SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES ('tcp_keepalives_idle', '60'), "
     "('tcp_keepalives_interval', '10'), ('idle_session_timeout', '0')) AS s (name, wanted) USING (name)"
 )
+_IS_HELD = text(
+    "SELECT pg_is_in_recovery() OR EXISTS (SELECT 1 FROM pg_locks JOIN pg_database ON oid = database "
+    "WHERE locktype = 'advisory' AND classid = 0 AND CAST(objid AS bigint) = :key "
+    "AND datname = current_database())"
+)
+# Long enough to outlast `is_held`, which has the file's lock for an instant.
+_FILE_LOCK_SECONDS = 1
 
 
 class Lock:
@@ -54,9 +63,7 @@ def exclusive(database: Database) -> Iterator[Lock]:
             connection = held.enter_context(database.connect())
             if database.is_sqlite:
                 try:
-                    held.enter_context(
-                        filelock.FileLock(f"{database.path.resolve()}-nightrec.lock", timeout=0)
-                    )
+                    held.enter_context(filelock.FileLock(_file(database), timeout=_FILE_LOCK_SECONDS))
                 except filelock.Timeout:
                     raise busy from None
                 except OSError as error:
@@ -66,12 +73,32 @@ def exclusive(database: Database) -> Iterator[Lock]:
             else:
                 with database.begin(connection):
                     connection.execute(_LOCK_SESSION)
-                    schema = database.schema or connection.scalar(select(func.current_schema()))
-                    key = zlib.crc32(f"{schema}.{PREFIX}".encode())
-                    if not connection.scalar(select(func.pg_try_advisory_lock(key))):
+                    if not connection.scalar(select(func.pg_try_advisory_lock(_key(database, connection)))):
                         raise busy
                 held.callback(_unlock, database, connection)
         yield Lock(database, connection)
+
+
+def is_held(database: Database) -> bool:
+    """Needs no right to write, and turns no run away. A standby cannot tell, and says yes."""
+    if not database.is_sqlite:
+        with database.reading() as connection:
+            return bool(connection.scalar(_IS_HELD, {"key": _key(database, connection)}))
+    try:
+        with _file(database).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    return False
+
+
+def _file(database: Database) -> Path:
+    return Path(f"{database.path.resolve()}-nightrec.lock")
+
+
+def _key(database: Database, connection: Connection) -> int:
+    schema = database.schema or connection.scalar(select(func.current_schema()))
+    return zlib.crc32(f"{schema}.{PREFIX}".encode())
 
 
 def _unlock(database: Database, connection: Connection) -> None:

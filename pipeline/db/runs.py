@@ -1,34 +1,61 @@
 """The history of runs, and which one is published.
 
 running ─┬─> published ─┬─> kept ────────┬─> pruned
-         └─> failed     └─> rolled_back ─┘        (a rollback publishes a kept or rolled-back run again)
+         ├─> failed     └─> rolled_back ─┘        (a rollback publishes a kept or rolled-back run again)
+         └─> cancelled
 """
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, text, true, update
 
 from nightrec.pipeline.db.database import Database
-from nightrec.pipeline.db.lock import Lock, exclusive
+from nightrec.pipeline.db.lock import Lock, exclusive, is_held
 from nightrec.pipeline.db.schema import metrics, runs
 from nightrec.pipeline.errors import NightrecError
 
 DIED = "The run's process died, or lost its connection, before it could publish."
+STOPPED = "The run's process was told to stop before it could publish."
 HISTORY_LENGTH = 1000
 _RESTORABLE = ("kept", "rolled_back")
+_UNPUBLISHED = ("failed", "cancelled")
+
+RunRow = dict[str, Any]
 
 
-def recent_runs(database: Database, limit: int) -> list[RowMapping]:
-    """The latest first."""
+def recent_runs(database: Database, limit: int) -> list[RunRow]:
+    """The latest first. A dead run is given as failed, though recording that is left to the next run."""
+    recent = _read(database, true(), limit)
+    suspects = {run["run_id"] for run in recent if run["state"] == "running"}
+    if not suspects or is_held(database):
+        return recent
+    # Read again, because it may have ended well just now.
+    return [
+        run | {"state": "failed", "error": DIED}
+        if run["state"] == "running" and run["run_id"] in suspects
+        else run
+        for run in _read(database, true(), limit)
+    ]
+
+
+def published_run(database: Database) -> RunRow | None:
+    return next(iter(_read(database, runs.c.state == "published", 1)), None)
+
+
+def _read(database: Database, wanted: ColumnElement[bool], limit: int) -> list[RunRow]:
     with database.reading() as connection:
-        return list(connection.execute(select(runs).order_by(runs.c.run_id.desc()).limit(limit)).mappings())
+        # Reading upgrades nothing, so the table may lack the newer columns.
+        present = connection.execute(select(text("*")).select_from(runs).limit(0)).keys()
+        query = select(*(column for column in runs.c if column.name in present)).where(wanted)
+        rows = connection.execute(query.order_by(runs.c.run_id.desc()).limit(limit)).mappings()
+        return [{name: _in_utc(row.get(name)) for name in runs.c.keys()} for row in rows]  # noqa: SIM118
 
 
-def published_run(database: Database) -> RowMapping | None:
-    with database.reading() as connection:
-        return connection.execute(select(runs).where(runs.c.state == "published")).mappings().first()
+def _in_utc(value: Any) -> Any:
+    """SQLite forgets the zone."""
+    return value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else value
 
 
 def fail_dead_runs(lock: Lock) -> None:
@@ -50,18 +77,27 @@ def publish(lock: Lock, run_id: int, record: Mapping[str, Any]) -> None:
     with lock.writing() as connection:
         _unpublish(connection, "kept")
         if not _finish(connection, run_id, state="published", **record):
-            raise NightrecError("Another run took over, so this one cannot publish. Look at `nightrec runs`.")
+            raise NightrecError("This run was ended meanwhile, so it cannot publish. See `nightrec runs`.")
 
 
-def fail(database: Database, run_id: int, error: str, record: Mapping[str, Any]) -> bool:
-    """False if the run had ended already."""
+def end(database: Database, run_id: int, state: str, **values: Any) -> bool:
+    """As failed or cancelled. False if the run had ended already."""
     with database.writing() as connection:
-        return _finish(connection, run_id, state="failed", error=error, **record)
+        return _finish(connection, run_id, state=state, **values)
 
 
-def record_timings(database: Database, run_id: int, timings: Mapping[str, float]) -> None:
+def cancel(database: Database, prefect_run_id: str) -> None:
+    """For a run whose process was ended before it could learn why."""
+    is_cut_short = (runs.c.state == "running") | runs.c.error.in_((DIED, STOPPED))
     with database.writing() as connection:
-        connection.execute(update(runs).where(runs.c.run_id == run_id).values(timings=timings))
+        cut_short = update(runs).where(runs.c.prefect_run_id == prefect_run_id, is_cut_short)
+        connection.execute(cut_short.values(state="cancelled", error=None))
+
+
+def amend(database: Database, run_id: int, **values: Any) -> None:
+    """Add what was learned after the run ended."""
+    with database.writing() as connection:
+        connection.execute(update(runs).where(runs.c.run_id == run_id).values(**values))
 
 
 def rollback(database: Database, run_id: int | None = None) -> int:
@@ -91,10 +127,10 @@ def retire_old_runs(lock: Lock, keep: int) -> set[int]:
         connection.execute(update(runs).where(is_surplus).values(state="pruned"))
         oldest = connection.execute(select(func.max(runs.c.run_id) - HISTORY_LENGTH)).scalar_one()
         connection.execute(
-            delete(runs).where(runs.c.run_id <= oldest, runs.c.state.in_(("pruned", "failed")))
+            delete(runs).where(runs.c.run_id <= oldest, runs.c.state.in_(("pruned", *_UNPUBLISHED)))
         )
-        unfailed = select(runs.c.run_id).where(runs.c.state != "failed")
-        connection.execute(delete(metrics).where(metrics.c.run_id.not_in(unfailed)))
+        with_metrics = select(runs.c.run_id).where(runs.c.state.not_in(_UNPUBLISHED))
+        connection.execute(delete(metrics).where(metrics.c.run_id.not_in(with_metrics)))
         is_stored = runs.c.state.in_(("running", "published", "kept"))
         return set(connection.scalars(select(runs.c.run_id).where(is_stored)))
 

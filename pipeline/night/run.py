@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 import pyarrow as pa
@@ -13,8 +13,8 @@ from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.lock import Lock, exclusive
 from nightrec.pipeline.db.metrics import store_metrics
 from nightrec.pipeline.db.migrate import upgrade
-from nightrec.pipeline.db.schema import Output
-from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.db.schema import Output, recommendations
+from nightrec.pipeline.errors import CancelledRunError, NightrecError
 from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.settings import Settings
 
@@ -31,22 +31,25 @@ class Published:
     warnings: tuple[str, ...] = ()
 
     def warning_of(self, *problems: str | None) -> "Published":
-        return replace(self, warnings=tuple(f"After publishing: {each}" for each in problems if each))
+        return replace(self, warnings=(*self.warnings, *(f"After publishing: {p}" for p in problems if p)))
 
 
 class Writer:
     """Takes an output's rows, and counts them."""
 
     def __init__(self, output: Output, write: Callable[[pa.Table], None]) -> None:
-        self._name, self._write, self.count = output.name, write, 0
+        self._output, self._write, self.count, self._lists = output, write, 0, 0
 
     def __call__(self, rows: pa.Table) -> None:
         self.count += len(rows)
+        if self._output is recommendations:
+            self._lists += int((rows["rank"].to_numpy() == 1).sum())
         self._write(rows)
 
     @property
     def record(self) -> Record:
-        return Record({"written": {self._name: self.count}})
+        listed = {"listed": {"users": self._lists}} if self._output is recommendations else {}
+        return Record({"written": {self._output.name: self.count}, **listed})
 
 
 class Run:
@@ -77,13 +80,24 @@ class Run:
         outputs.remove_all_but(self.database, runs.retire_old_runs(self._lock, self.settings.runs.keep))
 
     def fail(self, error: BaseException) -> None:
+        is_cancelled = isinstance(error, CancelledRunError | KeyboardInterrupt)
         # Another library's text might hold rows or a password.
         cause = str(error) if isinstance(error, NightrecError) else f"Stopped by {type(error).__name__}."
         if not isinstance(error, Exception):
-            cause = "It was interrupted or cancelled."
-        with suppress(NightrecError):  # if the database is gone, the next run tidies up
-            if runs.fail(self.database, self.id, cause, {"timings": self.timings}):
+            cause = runs.STOPPED
+        state, why = ("cancelled", None) if is_cancelled else ("failed", cause)
+        try:
+            if runs.end(self.database, self.id, state, error=why, timings=self.timings):
                 self.prune()
+        except NightrecError as later:
+            log.warning("The next run will tidy up after this one. %s", later)
+
+    def conclude(self, warnings: tuple[str, ...]) -> None:
+        """Complete the history. The lists are published, whatever becomes of this."""
+        try:
+            runs.amend(self.database, self.id, timings=self.timings, warning=" ".join(warnings) or None)
+        except NightrecError as error:
+            log.warning("The history lacks the end of this run. %s", error)
 
 
 @contextmanager
@@ -99,5 +113,3 @@ def open_run(
         except BaseException as error:
             run.fail(error)
             raise
-        with suppress(NightrecError):  # the lists are published, whatever becomes of this
-            runs.record_timings(database, run.id, run.timings)

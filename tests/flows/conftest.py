@@ -1,9 +1,13 @@
+import json
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
+from prefect.blocks.notifications import CustomWebhookNotificationBlock
 
 from nightrec.flows.server.home import Home
 
@@ -37,3 +41,29 @@ def copy_state(prefect_server, tmp_path_factory):
 @pytest.fixture
 def state_folder(copy_state, tmp_path):
     return copy_state(tmp_path)
+
+
+@pytest.fixture
+def webhook():
+    """An address, and what is posted to it. Any path below it answers 404."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204 if self.path == "/" else 404)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield f"http://127.0.0.1:{server.server_port}/", received
+        server.shutdown()
+
+
+@pytest.fixture
+def alerts(webhook, prefect_server):
+    """What the block that `ON_CALL` names has sent."""
+    url, received = webhook
+    block = CustomWebhookNotificationBlock(name="hook", url=url, json_data={"text": "{{body}}"})
+    block.save("on-call", overwrite=True)
+    return received

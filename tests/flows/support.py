@@ -11,7 +11,10 @@ from pathlib import Path
 
 import psutil
 import pyarrow as pa
+from typer.testing import CliRunner
 
+from nightrec.flows.cli.app import app
+from nightrec.flows.stages import Watcher, watcher
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.loading import store
 from nightrec.pipeline.db.migrate import upgrade
@@ -19,6 +22,9 @@ from nightrec.pipeline.settings import load_settings
 
 NIGHTREC = Path(sys.executable).with_name("nightrec")
 HOSTILE = "<img src=x> [red] | *x* www.example.com"
+QUICK = 'recommendations.model = "item_knn"\nevaluation.enabled = false'
+STALL = 'compute.dask_address = "the mock"'
+ON_CALL = 'schedule.notify_block = "custom-webhook/on-call"'
 
 
 class Shop:
@@ -42,6 +48,9 @@ class Shop:
         with self.database.writing() as connection:
             result = connection.exec_driver_sql(sql)
             return [tuple(row) for row in result] if result.returns_rows else None
+
+    def command(self, *arguments):
+        return CliRunner().invoke(app, [*arguments, "--config", str(self.config)], catch_exceptions=False)
 
     def states(self):
         return [state for (state,) in self.execute("SELECT state FROM nightrec_runs ORDER BY run_id")]
@@ -75,12 +84,34 @@ def own_environment(**more):
     return {name: value for name, value in os.environ.items() if not name.startswith(theirs)} | more
 
 
+def stalling(folder, before=""):
+    """Variables under which a night with the setting `STALL` stands still, and makes the file `stalled`."""
+    (folder / "mock").mkdir()
+    code = f"{before}\nimport os, time\nopen('stalled', 'w').write(str(os.getpid()))\ntime.sleep(600)"
+    (folder / "mock" / "distributed.py").write_text(code)
+    return {"PYTHONPATH": str(folder / "mock")}
+
+
 def wait_until(condition, what, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
     return found
+
+
+@contextmanager
+def when_stage_starts(name, action):
+    class Meddler(Watcher):
+        def started(self, stage):
+            if stage == name:
+                action()
+
+    token = watcher.set(Meddler())
+    try:
+        yield
+    finally:
+        watcher.reset(token)
 
 
 def has_ended(process):

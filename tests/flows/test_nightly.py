@@ -1,24 +1,22 @@
 """What a run tells Prefect, the terminal and the people on call; and what it never tells them."""
 
-import json
 import sqlite3
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 from prefect import flow
-from prefect.blocks.notifications import CustomWebhookNotificationBlock
+from prefect.blocks.notifications import MattermostWebhook
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from sqlalchemy import make_url
 
-from nightrec.flows import stages
+from nightrec.flows import stages, tasks
 from nightrec.flows.cli.run import run_night
-from nightrec.pipeline.db import overview
+from nightrec.pipeline.db import results
 from nightrec.pipeline.db.runs import recent_runs
 from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
-from tests.flows.support import Shop, nightrec, own_environment, wait_until
+from tests.flows.support import ON_CALL, QUICK, Shop, nightrec, own_environment, wait_until
 from tests.postgres import free_port
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -38,7 +36,8 @@ def test_a_run_shows_its_stages_and_notes_and_the_terminal_no_log_stream(tmp_pat
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("Published run 1: 400 recommendations for 40 users, from 320 ratings")
     stage_names = list(recent_runs(shop.database, 1)[0]["timings"])
-    assert [line.rsplit(maxsplit=2)[0].strip() for line in result.stderr.splitlines()] == stage_names
+    lines = [line for line in result.stderr.splitlines() if "Compiling" not in line]
+    assert [line.rsplit(maxsplit=2)[0].strip() for line in lines] == stage_names
     flow_run = shop.prefect_run(1)
 
     def completed():
@@ -51,13 +50,10 @@ def test_a_run_shows_its_stages_and_notes_and_the_terminal_no_log_stream(tmp_pat
     assert not (tmp_path / ".nightrec").exists(), "the user's own server was configured"
 
 
-def test_a_failed_run_says_why_in_one_sentence_and_notifies(tmp_path, api, webhook):
-    url, received = webhook
-    block = CustomWebhookNotificationBlock(name="hook", url=url, json_data={"text": "{{body}}"})
-    block.save("on-call", overwrite=True)
-    shop = Shop(tmp_path, settings='[schedule]\nnotify_block = "custom-webhook/on-call"')
+def test_a_failed_run_says_why_in_one_sentence_and_notifies(tmp_path, api, alerts):
+    shop = Shop(tmp_path, settings=f"{QUICK}\n{ON_CALL}")
     run_night(shop.config)
-    assert received == []
+    assert alerts == []
     shop.execute("DELETE FROM nightrec_ratings WHERE rating > 3")
 
     with pytest.raises(NightrecError, match=r"^The ratings shrank") as failure:
@@ -67,40 +63,53 @@ def test_a_failed_run_says_why_in_one_sentence_and_notifies(tmp_path, api, webho
     state = api.get(f"/flow_runs/{flow_run}").json()["state"]
     assert (state["type"], state["message"]) == ("FAILED", str(failure.value))
     assert not any("Traceback" in log["message"] for log in of_run(api, "logs", flow_run))
-    [notification] = received
+    [notification] = alerts
     assert notification["text"].startswith(str(failure.value))
     assert notification["text"].endswith(flow_run)
     run_night(shop.config, force=True)
     assert shop.states() == ["kept", "failed", "published"]
 
 
-@pytest.fixture
-def webhook():
-    received = []
+def test_an_alert_that_is_not_delivered_is_a_warning_in_the_log_and_in_status(tmp_path, api, webhook):
+    url, received = webhook
+    # Prefect's Apprise blocks, such as this one, are silent about a failure unless they are asked.
+    MattermostWebhook(hostname="127.0.0.1", port=urlsplit(url).port, token="gone").save(
+        "gone", overwrite=True
+    )
+    shop = Shop(tmp_path, settings=f'{QUICK}\nschedule.notify_block = "mattermost-webhook/gone"')
+    shop.execute("DELETE FROM nightrec_ratings")
+    with pytest.raises(NightrecError):
+        run_night(shop.config)
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
+    warning = "The alert was not delivered. Check the block mattermost-webhook/gone (NotificationError)."
+    assert len(received) == 1
+    assert warning in [log["message"] for log in of_run(api, "logs", shop.prefect_run(1))]
+    assert f"Warning at run 1: {warning}" in shop.command("status").stdout
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}/", received
-        server.shutdown()
+
+def test_the_headline_counts_the_users_who_have_a_list(tmp_path, capsys):
+    shop = Shop(tmp_path, settings=QUICK)
+    shop.execute(
+        "INSERT INTO nightrec_exclusions SELECT DISTINCT user_id, i.item_id "
+        "FROM nightrec_ratings, nightrec_items AS i WHERE user_id IN ('customer-1', 'customer-2')"
+    )
+    run_night(shop.config)
+    assert capsys.readouterr().out.startswith("Published run 1: 380 recommendations for 38 users")
 
 
 def test_a_report_that_fails_does_not_fail_a_published_run(tmp_path, monkeypatch, capsys):
     shop = Shop(tmp_path)
-    monkeypatch.setattr(overview, "coverage", None)
+    monkeypatch.setattr(results, "coverage", None)
     run_night(shop.config)
     assert "After publishing: A fault in nightrec (TypeError)" in capsys.readouterr().out
+    status = shop.command("status")
+    assert (status.exit_code, "Warning at run 1: After publishing" in status.stdout) == (0, True)
     assert shop.states() == ["published"]
 
 
 @pytest.mark.parametrize(("error", "tries"), [(TransientDatabaseError, 3), (NightrecError, 1), (KeyError, 1)])
 def test_only_transient_database_errors_are_retried(error, tries, monkeypatch):
-    monkeypatch.setattr(stages, "RETRY_DELAYS", [0.0, 0.0])
+    monkeypatch.setattr(tasks, "RETRY_DELAYS", [0.0, 0.0])
     attempts = []
 
     def stumble():
@@ -108,7 +117,7 @@ def test_only_transient_database_errors_are_retried(error, tries, monkeypatch):
         raise error("no")
 
     with pytest.raises(error):
-        flow(lambda: stages.stage("stumble", stumble), name="retries")()
+        flow(tasks.stages_as_tasks({})(lambda: stages.stage("stumble", stumble)), name="retries")()
     assert len(attempts) == tries
 
 
@@ -117,15 +126,16 @@ def test_a_long_stage_has_a_progress_bar_and_a_short_one_none(api, monkeypatch):
         return [(each["description"], each["data"]) for each in of_run(api, "artifacts", flow_run)]
 
     @flow
+    @tasks.stages_as_tasks({})
     def two_stages():
-        stages.stage("short", stages.advance, 1, 2)
-        monkeypatch.setattr(stages, "SECONDS_BETWEEN_UPDATES", 0.2)
+        stages.stage("short", tasks.advance, 1, 2)
+        monkeypatch.setattr(tasks, "SECONDS_BETWEEN_UPDATES", 0.2)
         stages.stage("long", long_work)
 
     def long_work():
         from prefect.runtime import flow_run
 
-        wait_until(lambda: stages.advance(1, 4) or bars(flow_run.id) == [("long", 25)], "the bar")
+        wait_until(lambda: tasks.advance(1, 4) or bars(flow_run.id) == [("long", 25)], "the bar")
 
     state = two_stages(return_state=True)
     assert bars(state.state_details.flow_run_id) == [("long", 100)]

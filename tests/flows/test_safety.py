@@ -11,19 +11,17 @@ import pytest
 from prefect import get_client
 from prefect.states import Running
 
-from nightrec.flows import failures
+from nightrec.flows import reconciling
 from nightrec.flows.flow import nightly
-from nightrec.flows.stages import Watcher, watcher
 from nightrec.pipeline.db.runs import DIED, published_run
 from nightrec.pipeline.db.schema import OUTPUTS
 from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 from tests.flows import accidents
-from tests.flows.support import Shop, nightrec
+from tests.flows.support import QUICK, Shop, nightrec, when_stage_starts
 from tests.postgres import PostgresServer
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
-QUICK = 'recommendations.model = "item_knn"\nevaluation.enabled = false'
 SIZES = "SELECT " + ", ".join(f"(SELECT count(*) FROM {output.view.name})" for output in OUTPUTS)
 
 
@@ -34,7 +32,7 @@ def shape(number):
 
 def published_sizes(shop):
     written = published_run(shop.database)["counts"]["written"]
-    return tuple(written[output.name] for output in OUTPUTS)
+    return tuple(written.get(output.name, 0) for output in OUTPUTS)
 
 
 @contextmanager
@@ -63,20 +61,6 @@ def polling(shop, tolerated=()):
         reader.join()
 
 
-@contextmanager
-def when_stage_starts(name, action):
-    class Meddler(Watcher):
-        def started(self, stage):
-            if stage == name:
-                action()
-
-    token = watcher.set(Meddler())
-    try:
-        yield
-    finally:
-        watcher.reset(token)
-
-
 def stored_runs(shop):
     return {run for output in OUTPUTS for (run,) in shop.execute(f"SELECT run_id FROM {output.rows.name}")}
 
@@ -84,7 +68,8 @@ def stored_runs(shop):
 def test_a_run_killed_at_any_stage_leaves_whole_lists_and_is_tidied_away(database_url, tmp_path, api):
     shop = Shop(tmp_path, database_url, QUICK)
     nightly(str(shop.config))
-    stages = list(published_run(shop.database)["timings"])
+    write_nothing = ("learn", "evaluate", "fit models")
+    stages = [name for name in published_run(shop.database)["timings"] if name not in write_nothing]
     before_publishing = [accidents.INSIDE_A_WRITE, *stages[: stages.index("publish")]]
     before_publishing.append(accidents.INSIDE_PUBLISHING)
     whole = [published_sizes(shop)]
@@ -184,7 +169,7 @@ def test_a_run_that_died_before_it_took_the_lock_is_closed_in_prefect(sqlite_url
     with get_client(sync_client=True) as client:
         ours, theirs = (
             client.create_flow_run(nightly, tags=[tag], state=Running()).id
-            for tag in (failures.database_label(shop.database), "another-shop")
+            for tag in (reconciling.database_label(shop.database), "another-shop")
         )
 
     def states():
@@ -192,5 +177,5 @@ def test_a_run_that_died_before_it_took_the_lock_is_closed_in_prefect(sqlite_url
         return [api.get(f"/flow_runs/{run}").json()["state_type"] for run in (ours, theirs)]
 
     assert states() == ["RUNNING", "RUNNING"]
-    monkeypatch.setattr(failures, "LONGEST_START", timedelta(0))
+    monkeypatch.setattr(reconciling, "LONGEST_START", timedelta(0))
     assert states() == ["FAILED", "RUNNING"]

@@ -3,13 +3,14 @@
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from nightrec.flows.failures import database_label
 from nightrec.flows.flow import nightly
+from nightrec.flows.reconciling import database_label
 from nightrec.flows.server.home import Home
 from nightrec.flows.serving import deploy
 from nightrec.pipeline.db.runs import published_run
@@ -35,7 +36,8 @@ class Served:
         self.printed = dict(
             re.findall(r"^(Prefect UI|Password|Next run): +(.*)", process.log.read_text(), re.M)
         )
-        self.url, self.password = self.printed["Prefect UI"], self.printed["Password"]
+        self.url = self.printed["Prefect UI"]
+        self.password = Path(self.printed["Password"].removeprefix("in ")).read_text().strip()
 
     def post(self, path, **body):
         return httpx.post(f"{self.url}/api{path}", json=body, auth=tuple(self.password.split(":"))).json()
@@ -71,11 +73,12 @@ def served(tmp_path_factory, copy_state):
 
 def test_serve_prints_where_the_ui_is_and_registers_the_schedule(served):
     assert served.password == Home(served.folder / ".nightrec" / "prefect").credentials()
+    assert served.password.removeprefix("admin:") not in served.process.log.read_text()
     assert served.printed["Next run"].endswith(" Asia/Tokyo")
     [deployment] = served.post("/deployments/filter", deployments={"name": {"like_": "shop-"}})
     [schedule] = [each["schedule"] for each in deployment["schedules"]]
     assert (schedule["cron"], schedule["timezone"]) == ("* * * * *", "Asia/Tokyo")
-    assert deployment["parameters"] == {"config": str(served.shop.config)}
+    assert list(deployment["parameter_openapi_schema"]["properties"]) == ["force"]
 
 
 def test_serve_warns_of_a_missing_notification_block(served):

@@ -1,0 +1,47 @@
+"""What `import nightrec` offers, besides the flow. None of it uses Prefect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from nightrec.flows.nightly import night
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.night import evaluation
+from nightrec.pipeline.night.run import open_run
+from nightrec.pipeline.night.site import read_site
+from nightrec.pipeline.settings import Evaluation, Settings, as_settings
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run_id: int
+    counts: Mapping[str, Mapping[str, float]]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class EvaluationResult:
+    # By model, the best first, and then by metric.
+    metrics: Mapping[str, Mapping[str, float]]
+    notes: tuple[str, ...]
+
+
+def run(settings: Settings | str | Path | None = None, *, force: bool = False) -> RunResult:
+    """Run one night in this process, and publish it. With `force`, even if the inputs look broken."""
+    with open_run(as_settings(settings)) as opened:
+        published = night(opened, force)
+        opened.conclude(published.warnings)
+    return RunResult(published.run_id, published.record.counts, published.record.notes, published.warnings)
+
+
+def evaluate(settings: Settings | str | Path | None = None) -> EvaluationResult:
+    """Compare the models on held-out ratings and events. Nothing is written."""
+    settings = as_settings(settings).model_copy(update={"evaluation": Evaluation(enabled=True)})
+    site = read_site(settings, Compute.of(settings))
+    found = evaluation.evaluate(site, evaluation.learn(site), every_measure=True)
+    if not found.figures:
+        raise NightrecError("There are too few likes to hold any out. Load more data, and try again.")
+    ranked = sorted(found.figures.items(), key=lambda pair: -pair[1]["ndcg"])
+    return EvaluationResult(dict(ranked), (site.record + found.record).notes)
