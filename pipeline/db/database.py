@@ -131,11 +131,12 @@ class Database:
             yield
 
     def maintain(self, command: str, table: Table) -> None:
-        """Postgres's VACUUM or ANALYZE, outside any transaction."""
+        """Postgres's VACUUM or ANALYZE, outside any transaction. Unlike a write, it cannot be cut into batches."""
         name = ".".join(quote_name(part) for part in (self.schema, table.name) if part)
         with self.explaining_failures(), self._connect() as connection:
             options = {"isolation_level": "AUTOCOMMIT", "no_parameters": True}
-            connection.execution_options(**options).exec_driver_sql(f"{command} {name}")
+            connection.execution_options(**options).exec_driver_sql("SET statement_timeout = 0")
+            connection.exec_driver_sql(f"{command} {name}")
 
     def create_file(self) -> None:
         """Make a missing SQLite file, in WAL mode so that readers never wait. Others keep their mode."""

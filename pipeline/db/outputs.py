@@ -20,10 +20,6 @@ _ROWS_PER_TRANSACTION = 100_000
 _PAUSE_SECONDS = 0.04
 
 
-def make_room(connection: Connection, run_id: int) -> None:
-    """Nothing needs preparing."""
-
-
 @contextmanager
 def writer(database: Database, run_id: int, output: Output) -> Iterator[Callable[[pa.Table], None]]:
     """A function that takes rows, quickest in key order. It replaces what an earlier attempt wrote."""
@@ -70,16 +66,15 @@ def _stored_runs(connection: Connection, table: Table) -> Iterator[int]:
 
 def _delete_rows(database: Database, table: Table, run_id: int) -> None:
     _, *key = table.primary_key.columns
-    of_run = table.c.run_id == run_id
-    if not database.is_sqlite:
-        with database.writing() as connection:
-            connection.execute(delete(table).where(of_run))
-        return
+    remaining = [table.c.run_id == run_id]
     while True:
         with database.writing() as connection:
-            in_order = select(*key).where(of_run).order_by(*key)
+            in_order = select(*key).where(*remaining).order_by(*key)
             last = connection.execute(in_order.offset(4 * _ROWS_PER_TRANSACTION).limit(1)).first()
-            connection.execute(delete(table).where(of_run, *([tuple_(*key) <= tuple(last)] if last else [])))
+            connection.execute(
+                delete(table).where(*remaining, *([tuple_(*key) <= tuple(last)] if last else []))
+            )
         if last is None:
             return
+        remaining[1:] = [tuple_(*key) > tuple(last)]  # or Postgres would step over the deleted rows again
         time.sleep(_PAUSE_SECONDS)
