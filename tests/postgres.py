@@ -115,7 +115,7 @@ def pgbouncer(url, mode):
     (folder / "ini").write_text(
         f"[databases]\n* = host={server.host} port={server.port or 5432}\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-        f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n"
+        f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\ndefault_pool_size = 3\n"
     )
     pooled = changed(url, host="127.0.0.1", port=port)
     with subprocess.Popen([find_pgbouncer(), "-q", "ini"], cwd=folder, user=USER) as process:

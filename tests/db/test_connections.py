@@ -179,7 +179,7 @@ def test_poolers(postgres_url, tmp_path):
     if not find_pgbouncer():
         skip_or_fail("Skipped: install pgbouncer")
     with pgbouncer(postgres_url, "session") as url:
-        publish(database_at(url), "p")
+        Site(url, tmp_path).fill("a: x5, b: x5 p5").run(**QUICK)
     with pgbouncer(postgres_url, "transaction") as url:
         with pytest.raises(NightrecError, match=r"transaction mode.*session mode"):
             publish(database_at(url), "q")

@@ -162,8 +162,10 @@ def test_storage_stays_flat_without_autovacuum_and_look_ups_use_the_index(shop):
     assert sizes[-1] <= 1.02 * sizes[4] <= 4 * sizes[0]
 
 
-def test_a_backup_role_goes_on_working_through_the_upgrade(primary, shop):
-    database, role = as_the_first_release_left_it(database_at(shop)), f"backup_{uuid.uuid4().hex}"
+@pytest.mark.parametrize("install", [as_the_first_release_left_it, upgrade], ids=["upgraded", "new"])
+def test_a_backup_role_goes_on_working(primary, shop, install):
+    database, role = database_at(shop), f"backup_{uuid.uuid4().hex}"
+    install(database)
     sql(
         shop, f"CREATE ROLE {role} LOGIN PASSWORD 'pw'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}"
     )
