@@ -26,8 +26,10 @@ def upgrade() -> None:
     create_events()
     create_related_items()
     if op.get_bind().dialect.name == "postgresql":
+        op.execute("SET LOCAL statement_timeout = 0")
         let_backups_read_the_new_tables()
         replace_partitioned_tables()
+        keep_one_owner()
         for name in (*UNCHANGED, "events", *(f"run_{view}" for view in (*KEYS, "related_items"))):
             # To give pages back, VACUUM takes a lock that stops readers, on a standby too.
             op.execute(
@@ -81,9 +83,11 @@ def let_backups_read_the_new_tables() -> None:
         for name in (*UNCHANGED, *(f"run_{view}" for view in KEYS))
     )
     for role in set.intersection(*readers):
-        grant(f"SELECT ON nightrec_events, nightrec_run_related_items, nightrec_related_items TO {role}")
+        execute(
+            f"GRANT SELECT ON nightrec_events, nightrec_run_related_items, nightrec_related_items TO {role}"
+        )
     # pg_dump reads it, and a grant on all tables leaves it out. It tells no more than pg_class does.
-    grant("SELECT ON SEQUENCE nightrec_events_event_id_seq TO PUBLIC")
+    op.execute("GRANT SELECT ON SEQUENCE nightrec_events_event_id_seq TO PUBLIC")
 
 
 def replace_partitioned_tables() -> None:
@@ -125,18 +129,28 @@ def swap(name: str) -> None:
 def carry_over_grants_and_publications(name: str) -> None:
     old, new = f"nightrec_old_{name}", f"nightrec_run_{name}"
     for role, right, is_grantable in grants(old):
-        grant(f"{right} ON {new} TO {role}{' WITH GRANT OPTION' if is_grantable else ''}")
+        execute(f"GRANT {right} ON {new} TO {role}{' WITH GRANT OPTION' if is_grantable else ''}")
     naming_it = sa.text(
         "SELECT quote_ident(pubname) FROM pg_publication AS p JOIN pg_publication_rel ON prpubid = p.oid "
         "WHERE prrelid = to_regclass(:name) AND pg_has_role(pubowner, 'USAGE')"
     )
     for publication in op.get_bind().scalars(naming_it, {"name": old}).all():
-        op.execute(f"ALTER PUBLICATION {publication} ADD TABLE {new}".replace(":", r"\:"))
+        execute(f"ALTER PUBLICATION {publication} ADD TABLE {new}")
+
+
+def keep_one_owner() -> None:
+    """An administrator may be upgrading for the nightly role, which can vacuum only what it owns."""
+    owner = op.get_bind().scalar(
+        sa.text("SELECT relowner::regrole::text FROM pg_class WHERE oid = 'nightrec_runs'::regclass")
+    )
+    for name in ("events", "related_items", *(f"run_{view}" for view in (*KEYS, "related_items"))):
+        execute(f"ALTER TABLE nightrec_{name} OWNER TO {owner}")
 
 
 def grants(table: str) -> list[tuple[str, str, bool]]:
     return [tuple(row) for row in op.get_bind().execute(sa.text(GRANTS), {"name": table})]
 
 
-def grant(what: str) -> None:
-    op.execute(f"GRANT {what}".replace(":", r"\:"))
+def execute(statement: str) -> None:
+    """For a statement with the user's own names in it, which may hold a colon."""
+    op.execute(statement.replace(":", r"\:"))

@@ -131,7 +131,7 @@ class Database:
             yield
 
     def maintain(self, command: str, table: Table) -> None:
-        """Postgres's VACUUM or ANALYZE, outside any transaction. Unlike a write, it cannot be cut into batches."""
+        """Postgres's VACUUM or ANALYZE, which run outside a transaction and cannot be cut into batches."""
         name = ".".join(quote_name(part) for part in (self.schema, table.name) if part)
         with self.explaining_failures(), self._connect() as connection:
             options = {"isolation_level": "AUTOCOMMIT", "no_parameters": True}

@@ -14,6 +14,7 @@ from nightrec.pipeline.db.sources import own_events, titles
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.settings import Settings
 from tests.db.support import as_the_first_release_left_it, database_at, execute, publish
+from tests.postgres import changed, sql
 
 
 def test_alembic_upgrades_from_the_checkout_and_finds_no_drift(database_url, monkeypatch):
@@ -72,6 +73,8 @@ def test_a_first_release_database_is_readable_at_once_and_upgrades_whole(databas
     }
     assert (titles(settings, ["x"]), own_events(settings, "a")) == ({"x": "Hat"}, [])
     assert [row["item_id"] for row in results.recommendations(database, "k00001")] == ["old 2"]
+    assert runs.published_run(database)["run_id"] == 2
+    assert [run["state"] for run in runs.recent_runs(database, 5)] == ["published", "kept"]
 
     upgrade(database)
     assert [sorted(execute(database, query)) for query in queries] == before
@@ -98,6 +101,19 @@ def test_the_upgrade_keeps_grants_and_widens_none(postgres_url):
     with pytest.raises(NightrecError, match="Grant the right"):
         execute(database, f"SET LOCAL ROLE {role}", "SELECT * FROM nightrec_events")
     execute(database, f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+def test_an_administrator_can_upgrade_for_the_nightly_role(postgres_url):
+    role = f"r{uuid.uuid4().hex}"
+    sql(postgres_url, f"CREATE ROLE {role} LOGIN PASSWORD 'pw'; CREATE SCHEMA recs AUTHORIZATION {role}")
+    database = as_the_first_release_left_it(
+        database_at(changed(postgres_url, username=role, password="pw"), "recs")
+    )
+    upgrade(database_at(postgres_url, "recs"))
+    publish(database, "new")
+    owners = "SELECT DISTINCT relowner::regrole::text FROM pg_class WHERE relname ~ '^nightrec_'"
+    assert sql(postgres_url, owners) == [(role,)]
+    sql(postgres_url, f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
 def test_a_view_on_a_table_that_the_upgrade_replaces_is_not_dropped(postgres_url):
