@@ -24,10 +24,6 @@ class SqliteCasts:
     def time(self, column: str, kind: str) -> str:
         return f"CAST({column} AS TEXT)"
 
-    def bytes(self, text: str, are_raw: bool) -> str:
-        """Text as UTF-8 that the driver does not check."""
-        return f"CAST({text} AS BLOB)"
-
     def elements(self, column: str) -> tuple[str, str]:
         """What to join in order to get a row for each element of an array, and that element."""
         is_array = f"json_valid({column}) AND ltrim({column}) GLOB '[[]*'"
@@ -53,9 +49,6 @@ class PostgresCasts:
         if kind in ("timestamptz", "timestamp", "date"):
             return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
         return f"{column}::text"
-
-    def bytes(self, text: str, are_raw: bool) -> str:
-        return f"convert_to({text}, '{'SQL_ASCII' if are_raw else 'UTF8'}')"
 
     def elements(self, column: str) -> tuple[str, str]:
         # Joining anything that is not an array to an empty one wraps it.

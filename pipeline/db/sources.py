@@ -78,7 +78,11 @@ class Source:
     def find(self, column: str, ids: Collection[str], *wanted: str) -> Sequence[tuple[Any, ...]]:
         """The wanted text columns of the rows that have one of these ids."""
         cells = (self._column(name) if name in self.columns else "NULL" for name in wanted)
-        selected = ", ".join(self._casts.bytes(cell, self.holds_raw_bytes) for cell in cells)
+        # As bytes, because neither driver would hand over text that is not UTF-8.
+        encoding = "SQL_ASCII" if self.holds_raw_bytes else "UTF8"
+        selected = ", ".join(
+            c if self.database.is_sqlite else f"convert_to({c}, '{encoding}')" for c in cells
+        )
         key = self._found[column][0] if self.ignores_case(column) else self._column(column)
         query = text(f"SELECT {selected} FROM {self._rows} WHERE {key} IN ".replace(":", r"\:") + ":ids")
         # With no type, the ids take the column's.
@@ -88,9 +92,11 @@ class Source:
     def _ask(self, question: Callable[[Connection], Result]) -> Result:
         with self.database.reading() as connection, self.database.explaining_failures(self.subject):
             driver = driver_of(connection)
-            if not self.database.is_sqlite:
+            if self.database.is_sqlite:
+                driver.text_factory, cancel = bytes, driver.interrupt
+            else:
                 driver.execute(self._deadline.postgres_limits())
-            cancel = driver.interrupt if self.database.is_sqlite else driver.cancel_safe
+                cancel = driver.cancel_safe
             return self._deadline.run(lambda: question(connection), cancel, self.subject)
 
     def _describe(self, connection: Connection) -> tuple[dict[str, tuple[str, str]], bool]:

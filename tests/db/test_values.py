@@ -1,6 +1,7 @@
 """What a query's cells become."""
 
 import sqlite3
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
@@ -104,6 +105,14 @@ def test_text_that_is_not_utf8_is_mended_and_counted(sqlite_url, tmp_path):
     }
     assert inputs.mended == {"items whose title is not UTF-8 text": 2}
     assert titles(site.configure(sources={"items": query}), ["x"]) == {"x": "Caf\ufffd"}
+
+
+def test_a_sqlite_file_in_utf16(sqlite_url, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "nightrec.db")) as theirs:
+        theirs.executescript("PRAGMA encoding = 'UTF-16'; CREATE TABLE t (x)")
+    site = Site(sqlite_url, tmp_path).fill(items=[("é", "Café", True)])
+    assert read(site).items["title"].to_pylist() == ["Café"]
+    assert titles(site.configure(), ["é"]) == {"é": "Café"}
 
 
 def test_a_feature_keeps_the_case_that_shows_it_is_an_id(site):
