@@ -201,12 +201,14 @@ def _forget_unrated(connection: Connection, events: Table) -> None:
 
 def _unwrap_stored_ids(connection: Connection, name: str, incoming: list[pa.ChunkedArray]) -> None:
     """Where `101.0` is stored and 101 comes in, rename the stored ids, so that nobody is split in two."""
+    tables = [table for table in TABLES.values() if name in table.primary_key.columns]
+    if not any(_has_rows(connection, table) for table in tables):
+        return
     chunks = [pc.unique(chunk).cast(pa.string()) for column in incoming for chunk in column.chunks]
     ids = pc.unique(pa.chunked_array(chunks, pa.string()))
     if len(ids) == 0:
         return
     are_numbers = pc.all(pc.match_substring_regex(ids, r"^-?\d+$")).as_py()
-    tables = [table for table in TABLES.values() if name in table.primary_key.columns]
     for pattern in ('"%"', "%.%") if are_numbers else ('"%"',):
         queries = (select(table.c[name]).where(table.c[name].like(pattern)).distinct() for table in tables)
         old = pa.array(

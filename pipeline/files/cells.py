@@ -68,7 +68,9 @@ class Coded(NamedTuple):
         return cls(encoded.dictionary, encoded.indices.to_numpy())
 
     def where(self, of_values: Any) -> Mask:
-        return np.asarray(np.asarray(of_values, bool)[self.codes])
+        marked = np.asarray(of_values, bool)
+        is_mixed = marked.any() != marked.all() and len(marked)  # usually not, and then no row is looked up
+        return np.asarray(marked[self.codes]) if is_mixed else np.full(len(self.codes), marked.any())
 
     def is_empty(self) -> Mask:
         return self.where(pc.equal(self.values, ""))

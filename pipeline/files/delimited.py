@@ -27,7 +27,7 @@ def read_delimited(text: bytes, separator: str | None, memory: int) -> Grid:
     widths = Counter(map(len, _head_rows(head, separator))) or Counter([1])
     check_size(memory, columns=max(widths))
     names = [str(number) for number in range(widths.most_common(1)[0][0])]
-    check_size(memory, text.count(b"\n"), len(names))
+    check_size(memory, breaks := text.count(b"\n"), len(names))
     text, mark = _standard(text, separator)
     odd: dict[int, str] = {}
 
@@ -47,7 +47,7 @@ def read_delimited(text: bytes, separator: str | None, memory: int) -> Grid:
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
     except pa.ArrowInvalid:
         if len(odd) <= MAX_ODD_ROWS:
@@ -60,7 +60,7 @@ def read_delimited(text: bytes, separator: str | None, memory: int) -> Grid:
     is_regular = np.ones(len(columns[0]) + len(odd), bool)
     is_regular[list(odd)] = False
     spans = np.ones(len(is_regular), np.int64)
-    if len(spans) < text.count(b"\n") + (not text.endswith(b"\n")):
+    if len(spans) < breaks + (not text.endswith(b"\n")):
         spans[is_regular] += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
         spans[~is_regular] += np.array([row.count("\n") for row in odd.values()], np.int64)
     lines = np.cumsum(spans) - spans + 1
@@ -77,9 +77,11 @@ def _standard(text: bytes, separator: str) -> tuple[bytes, str]:
     text = text.replace(separator.encode(), mark.encode()) if mark != separator else text
     if mark == " " and any(padding in b"\n" + text for padding in (b"  ", b" \n", b"\n ")):
         text = re.sub(rb'(?m)("[^"\n]*")|^ +| +$|( ) +', rb"\1\2", text)
-    if b'"' not in text:
+    ends = rf"\x{ord(mark):02x}\n"
+    cell = rf'("([^"\n]|"")*"|[^"{ends}]*)'
+    to_last_quote = text[: text.find(b"\n", text.rfind(b'"') + 1) + 1 or None]
+    if pc.match_substring_regex(to_last_quote, f"^{cell}([{ends}]{cell})*$").as_py():
         return text, mark
-    ends = re.escape(mark) + r"\n"
     # Prose holds commas, but a quote that runs over a line break and then a tab has swallowed a row.
     guard = rf'(?![^"\n]*+\n[^"{mark}]*+{mark})' if mark in ("\t", _STAND_IN) else ""
     quoted, last = rf'"{guard}[^"]*+(?:""[^"]*+)*"', rf" *(?![^{ends}])"

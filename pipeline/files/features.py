@@ -30,7 +30,7 @@ _NUMERAL = re.compile(r"[-+−]?(?!0\d)(\d[\d.,' ]{0,14}|\d+\.\d+([eE][-+]?\d+)?
 _NOT_FEATURES = {
     "identifies the item": "url uri link href image images img picture photo thumbnail poster slug "
     "sku ean upc gtin isbn isbn13 asin mpn barcode uuid guid address email phone fax latitude longitude",
-    "free text": "description desc summary synopsis overview plot html comment comments",
+    "free text": "description desc summary synopsis overview plot html comment comments remarks",
     "bookkeeping": "timestamp created updated modified createdat updatedat userid stock inventory",
     "private, and features are shown in reasons": "cost costs costprice costperitem margin profit "
     "wholesale wholesaleprice purchaseprice supplier",

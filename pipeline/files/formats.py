@@ -23,7 +23,7 @@ from nightrec.pipeline.files.grid import Grid, check_size
 from nightrec.pipeline.files.options import ReadOptions
 from nightrec.pipeline.files.records import as_text, from_records, read_workbook
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 _NOT_WESTERN = (
     rb"[\xb0-\xff][\x80-\xff]{3}|(?:[\x82\x83].){3}"  # Windows-1252 would make accents of any script
 )
@@ -77,6 +77,8 @@ def _unpacked(path: Path, memory: int) -> bytes:
 
 
 def _utf_8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None and data.isascii() and b"\0" not in data:  # nothing to decode
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, "utf-8"
     if encoding is None:
         encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
         if encoding == "Windows-1252" and re.search(_NOT_WESTERN, data):

@@ -14,7 +14,7 @@ from nightrec.pipeline.files.interaction_roles import interaction_roles, pair_ro
 from nightrec.pipeline.files.layouts import holds_baskets, read_baskets, refuse_blocks_and_matrices
 from nightrec.pipeline.files.names import WEAK_RATINGS, plain
 from nightrec.pipeline.files.numbers import YES_OR_NO, parse_numbers
-from nightrec.pipeline.files.options import ReadOptions
+from nightrec.pipeline.files.options import DecimalMark, ReadOptions
 from nightrec.pipeline.files.orders import is_cancelled, leading_rows
 from nightrec.pipeline.files.sheet import Sheet
 from nightrec.pipeline.inputs import LARGEST_RATING, standing_rows
@@ -55,10 +55,10 @@ def read_interactions(
     is_log = as_events or bool({"kind", "order"} & given) or (beside_events and "rating" not in given)
 
     # A column's text is most of the memory, so each is let go as soon as it has been typed.
+    pa.default_memory_pool().release_unused()
     times = _times(columns.pop("time", None), len(cancelled), options)
-    ratings, quantities = (
-        _numbers(columns.pop(r, None), len(times), options) for r in ("rating", "quantity")
-    )
+    ratings = _numbers(columns.pop("rating", None), len(times), options.decimal)
+    quantities = _numbers(columns.pop("quantity", None), len(times), "point")  # only the sign matters
     absent = Coded(pa.array([""]), np.zeros(len(times), np.int32))
     orders, kinds = (columns.pop(r).ids(_ABSENT) if r in given else absent for r in ("order", "kind"))
     users = (
@@ -166,11 +166,11 @@ def _times(column: Column | None, size: int, options: ReadOptions) -> pa.Array:
     return pa.array(np.rint(np.nan_to_num(seconds) * 1e6).astype(np.int64), _TIME, mask=np.isnan(seconds))
 
 
-def _numbers(column: Column | None, size: int, options: ReadOptions) -> np.ndarray:
+def _numbers(column: Column | None, size: int, decimal: DecimalMark | None) -> np.ndarray:
     if column is None:
         return np.broadcast_to(np.nan, size)
     cells = column.coded()
-    numbers = np.asarray(parse_numbers(cells.values, column.name, options.decimal, YES_OR_NO), float)
+    numbers = np.asarray(parse_numbers(cells.values, column.name, decimal, YES_OR_NO), float)
     column.reject(
         cells.where(np.isnan(numbers) & np.asarray(pc.not_equal(cells.values, ""))), "is not a number"
     )

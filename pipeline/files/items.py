@@ -88,7 +88,11 @@ def _prose(column: Column, role: str) -> pa.Array:
         if role == "description":
             cell = re.sub(r"(?is)<(style|script)\b[^<]*|</?[a-z!][^<>]*>|\\n|^\[]$", " ", cell)
             cell = " ".join(html.unescape(cell).split())
-        return None if re.fullmatch(r"|\\N|#N/A|#[A-Z/0]+[!?]", cell) else cell.replace("\0", "")
+        return (
+            None
+            if re.fullmatch(r"|\\N|#N/A|#[A-Z/0]+[!?]", cell)
+            else cell.replace("\0", "").replace("\xa0", " ")
+        )
 
     cells = column.coded()
     if role == "title":  # two stray quotes make one cell of the rows between them

@@ -25,6 +25,7 @@ def parse_numbers(
 ) -> pa.Array:
     """Floats, with null for text that is no number. `words` gives values to some such text."""
     text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # as accountants write it
     by_point, by_comma = _read(text, ".", ","), _read(text, ",", ".")
     mark = mark or _decimal_mark(text, by_point, by_comma, column)
     # `4,5` and `4.5` can mean only one thing each, so a column may mix them.

@@ -82,11 +82,12 @@ class Sheet:
         self.bad.expect(lines[order])
 
         def read_column(index: int) -> pa.ChunkedArray:
-            chunks = unread.pop(index).filter(keep).chunks if keep.any() else []
+            column = unread.pop(index) if keep.any() else pa.chunked_array([], pa.string())
+            chunks = (column[start:] if keep[start:].all() else column.filter(keep[: len(column)])).chunks
             text = pa.chunked_array([*chunks, [row[index] for row in fitting.values()]], pa.string())
             return text.take(order) if fitting else text
 
-        wanted, unread = set(names), dict(enumerate(self._columns))
+        wanted, unread, start = set(names), dict(enumerate(self._columns)), np.append(keep, True).argmax()
         self._columns.clear()
         return {n: Column(n, read_column(i), self.bad) for i, n in enumerate(self.names) if n in wanted}
 
@@ -96,7 +97,8 @@ class Sheet:
     def _any_filled(self, columns: list[pa.ChunkedArray]) -> Mask:
         filled = np.zeros(len(self._lines), bool)
         for column in columns:
-            filled |= np.asarray(pc.not_equal(column, ""), bool)
+            if not filled.all():
+                filled |= np.asarray(pc.not_equal(column, ""), bool)
         return filled
 
 

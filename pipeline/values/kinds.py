@@ -1,6 +1,7 @@
 """What the kind of an event means. Case, spaces and punctuation in a kind's name do not matter."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from types import MappingProxyType
@@ -74,7 +75,7 @@ _NO_OVERRIDES: Mapping[str, str] = MappingProxyType({})
 
 
 def _plain(kind: str | None) -> str:
-    text = (kind or "").strip().casefold()
+    text = unicodedata.normalize("NFKC", kind or "").strip().casefold()
     return re.sub(r"[\W_]+", "", text) or text  # a kind such as `?` is unknown, not absent
 
 

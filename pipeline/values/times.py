@@ -19,7 +19,7 @@ Seconds = NDArray[np.float64]
 MAX_SPELLINGS = 200_000  # every day of five centuries: a column with more does not hold dates
 
 _NO_TIME = [
-    *("", "NULL", "null", "None", "\\N", "N/A", "NA", "NaT", "infinity", "-infinity"),
+    *("", " ", "NULL", "null", "None", "\\N", "N/A", "NA", "NaT", "infinity", "-infinity"),
     *("0000-00-00", "0000-00-00 00:00:00", "0001-01-01T00:00:00Z", "0001-01-01 00:00:00 +0000 UTC"),
 ]
 _NUMBER = r"^-?\d+(\.\d+)?([eE]\+?\d+)?$"
@@ -54,7 +54,7 @@ def read_times(
         values = pc.if_else(pc.is_nan(values), None, values)
         seconds = _from_numbers(values.cast(pa.float64(), safe=False).to_numpy())
     else:
-        values = pc.utf8_trim_whitespace(values.cast(pa.string()))
+        values = values.cast(pa.string())
         if pc.any(missing := pc.is_in(values, pa.array(_NO_TIME))).as_py():
             values = pc.if_else(missing, None, values)
         seconds = _from_text(values, name, date_order)
@@ -115,6 +115,7 @@ def _nearly_all(fits: NDArray[np.bool_]) -> bool:
 
 def _take_apart(text: pa.Array) -> tuple[pa.Array, Seconds, pa.Array]:
     """Each cell as a plain number, or else as the seconds on its clock and its text at zero o'clock."""
+    text = pc.utf8_trim_whitespace(text)
     is_number = pc.match_substring_regex(text, _NUMBER)
     numbers = pc.if_else(is_number, text, None).cast(pa.float64())
     text = pc.replace_substring_regex(text, r"(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3")
