@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from nightrec.flows.nightly import night
+from nightrec.pipeline import loader
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files.options import ReadOptions
+from nightrec.pipeline.loader import LoadResult
 from nightrec.pipeline.night import evaluation
 from nightrec.pipeline.night.run import open_run
 from nightrec.pipeline.night.site import read_site
@@ -26,6 +30,18 @@ class EvaluationResult:
     # By model, the best first, and then by metric.
     metrics: Mapping[str, Mapping[str, float]]
     notes: tuple[str, ...]
+
+
+def load(
+    kind: Literal["ratings", "events", "items", "features", "exclusions"],
+    source: object,
+    settings: Settings | str | Path | None = None,
+    *,
+    options: ReadOptions | None = None,
+    replace: bool = False,
+) -> LoadResult:
+    """Put all of a file or a frame into an input table, or nothing. A frame is anything that Arrow reads."""
+    return loader.load(kind, source, as_settings(settings), options or ReadOptions(), replace)
 
 
 def run(settings: Settings | str | Path | None = None, *, force: bool = False) -> RunResult:

@@ -5,11 +5,24 @@ from typing import TYPE_CHECKING
 
 from nightrec.pipeline.errors import NightrecError
 
-__all__ = ["EvaluationResult", "NightrecError", "RunResult", "Settings", "evaluate", "nightly", "run"]
+__all__ = [
+    "EvaluationResult",
+    "LoadResult",
+    "NightrecError",
+    "ReadOptions",
+    "RunResult",
+    "Settings",
+    "evaluate",
+    "load",
+    "nightly",
+    "run",
+]
 
 if TYPE_CHECKING:
-    from nightrec.flows.api import EvaluationResult, RunResult, evaluate, run
+    from nightrec.flows.api import EvaluationResult, RunResult, evaluate, load, run
     from nightrec.flows.flow import nightly
+    from nightrec.pipeline.files.options import ReadOptions
+    from nightrec.pipeline.loader import LoadResult
     from nightrec.pipeline.settings import Settings
 else:
 

@@ -2,7 +2,7 @@ import pytest
 
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.settings import load_settings
+from nightrec.pipeline.settings import Settings, load_settings
 
 
 @pytest.fixture
@@ -19,6 +19,27 @@ def test_a_variable_overrides_one_key_of_the_file(load, monkeypatch):
     monkeypatch.setenv("NIGHTREC_SERVICE_HOST", "as Kubernetes sets it")
     similarity = load('[similarity]\nneighbors = "all"\nbetween = ["users"]').similarity
     assert (similarity.between, similarity.neighbors) == (("items",), "all")
+
+
+def test_an_argument_overrides_one_variable(monkeypatch):
+    for name, value in {
+        "DATABASE_URL": "sqlite:///real.db",
+        "RUNS__KEEP": "5",
+        "RUNS__MAX_SHRINK": "0.5",
+    }.items():
+        monkeypatch.setenv(f"NIGHTREC_{name}", value)
+    settings = Settings(database_url="sqlite:///trial.db", runs={"keep": 3})
+    assert (Database.of(settings).path.name, settings.runs.keep, settings.runs.max_shrink) == (
+        "trial.db",
+        3,
+        0.5,
+    )
+
+
+def test_a_mistyped_argument_is_named_without_its_value():
+    with pytest.raises(NightrecError, match=r"did you mean database_url.* in the arguments") as failure:
+        Settings(database_ulr="postgresql://u:hunter2@localhost/d")
+    assert "hunter2" not in str(failure.value)
 
 
 def test_a_relative_path_starts_from_the_file(load, tmp_path):

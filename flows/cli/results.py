@@ -68,7 +68,7 @@ def similar(
 
     settings = load_settings(config)
     database = Database.of(settings)
-    published = results.published_settings(database)["similarity"]
+    published = results.published_settings(database)
     if relation:
         if measure or subject is Subject.USER:
             raise NightrecError("--relation is for an item, and has no measures. Give one or the other.")
@@ -77,11 +77,11 @@ def similar(
         columns = ["relation", "rank", "other_item_id", "title", "score"]
         print_rows(columns, _with_titles(settings, rows, "other_item_id"), output)
         return
-    if f"{subject}s" not in published["between"]:
+    if f"{subject}s" not in published["similarity"]["between"]:
         raise NightrecError(
             f"Similar {subject}s are not stored. Add {subject}s to similarity.between, and run again."
         )
-    measures = published["measures"] + ["feature_jaccard"] * (subject is Subject.ITEM)
+    measures = published["similarity"]["measures"] + ["feature_jaccard"] * (subject is Subject.ITEM)
     if measure and measure not in measures:
         raise NightrecError(f"The measure {measure} is not stored. Choose from {', '.join(measures)}.")
     rows, other = results.similar(database, subject, own_id, measure, limit), f"other_{subject}_id"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, Select, Table, func, inspect, select
+from sqlalchemy import Connection, RowMapping, Select, func, inspect, select
 
 from nightrec.pipeline.db import schema, sources
 from nightrec.pipeline.db.database import Database
@@ -31,9 +31,8 @@ def recommendations(database: Database, user_id: str, model: str | None = None) 
 def fallback_list(settings: Settings, user_id: str, length: int) -> Rows:
     """For a user with no list: the popular one, less what they have rated, taken or excluded as of today."""
     database, view = Database.of(settings), schema.popular_items.view
-    own = sources.own_items(settings, user_id)
-    if settings.sources.events or _exists(database, schema.events):
-        own |= _taken(sources.own_events(settings, user_id), settings.events.roles)
+    taken = _taken(sources.own_events(settings, user_id), settings.events.roles)
+    own = sources.own_items(settings, user_id) | taken
     others = [
         row for row in _fetch(database, select(view).order_by(view.c.rank)) if row["item_id"] not in own
     ]
@@ -56,10 +55,11 @@ def _taken(events: Sequence[tuple[str, str | None]], roles: Mapping[str, str]) -
 
 def related(database: Database, item_id: str, relation: str, length: int) -> Rows:
     view = schema.related_items.view
+    with database.reading() as connection:
+        if not inspect(connection).has_table(view.name):  # reading upgrades nothing
+            return []
     query = select(view).where(view.c.item_id == item_id, view.c.relation == relation, view.c.rank <= length)
-    return (
-        _fetch(database, query.order_by(view.c.rank)) if _exists(database, schema.related_items.rows) else []
-    )
+    return _fetch(database, query.order_by(view.c.rank))
 
 
 def similar(database: Database, subject: str, own_id: str, measure: str | None, length: int) -> Rows:
@@ -162,9 +162,3 @@ def _items(connection: Connection, run_id: int, users: Sequence[str]) -> dict[st
 def _fetch(database: Database, query: Select[Any]) -> Rows:
     with database.reading() as connection:
         return [dict(row) for row in connection.execute(query).mappings()]
-
-
-def _exists(database: Database, table: Table) -> bool:
-    """Reading upgrades nothing, so a newer table may be missing."""
-    with database.reading() as connection:
-        return inspect(connection).has_table(table.name)

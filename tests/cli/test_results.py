@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 
 from nightrec.flows.cli import demo
 from nightrec.flows.cli.app import app
+from nightrec.flows.cli.terminal import Format, print_rows
 from nightrec.pipeline.errors import NightrecError
+from tests.db.support import as_the_first_release_left_it, database_at, execute
 from tests.postgres import free_port
 
 TITLE = "<img src=x> [red] | *x* :smile:"
@@ -54,6 +56,72 @@ def test_show_and_similar_print_for_people_and_for_scripts(shop):
     assert [row["item_id"] for row in json.loads(stranger.stdout)] == ["x", "y", "z"]
     assert "popular list" in stranger.stderr
     assert json.loads(shop("show", "sated", "-f", "json").stdout) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ("@SUM(A1)", "'@SUM(A1)"),
+        ("=1+1", "'=1+1"),
+        (" +cmd|x", "' +cmd|x"),
+        ("-1+1", "'-1+1"),
+        ("\t=1", "'\\t=1"),
+        ("a\r=1", "a\\r=1"),
+        ("\x1b[2J", "\\x1b[2J"),
+        ("two\nlines, a-b", "two\nlines, a-b"),
+        ("-12", "-12"),
+        (-0.5, "-0.5"),
+        (-1e-9, "-1e-09"),
+    ],
+)
+def test_csv_cells_stay_text_and_numbers_stay_numbers(text, cell, capsys):
+    print_rows(["title"], [{"title": text}], Format.CSV)
+    assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [["title"], [cell]]
+
+
+def test_a_visitor_is_shown_what_they_viewed_or_returned_but_not_what_they_kept_or_hid(site):
+    site.fill("a: v5 w5 x5 y5 z5, b: v5").run(recommendations={"model": "item_knn"})
+    events = [("v", "view"), ("w", None), ("w", "return"), ("x", "borrow"), ("y", "hide"), ("z", "buy")]
+    site.fill(events=[("new", *event) for event in events]).configure(events={"roles": {"borrow": "goal"}})
+    shown = json.loads(nightrec("show", "new", "-f", "json", "-c", site.config).stdout)
+    assert [(row["rank"], row["item_id"]) for row in shown] == [(1, "v"), (2, "w")]
+
+
+def test_similar_reads_one_relation_of_the_related_items(shop, site):
+    site.sql(
+        "DELETE FROM nightrec_run_related_items",
+        "INSERT INTO nightrec_run_related_items (run_id, item_id, relation, rank, other_item_id, score) VALUES "
+        "(1, 'x', 'next', 2, 'z', 0.1), (1, 'x', 'next', 1, 'y', 0.2), (1, 'x', 'alternative', 1, 'z', 0.3)",
+    )
+    rows = json.loads(shop("similar", "item", "x", "--relation", "next", "-f", "json").stdout)
+    assert [(row["other_item_id"], row["score"]) for row in rows] == [("y", 0.2), ("z", 0.1)]
+    assert rows[0]["title"] == TITLE
+    assert "no bought_together items" in shop("similar", "item", "x", "--relation", "bought_together").stderr
+    with pytest.raises(NightrecError, match="is for an item"):
+        shop("similar", "user", "a", "--relation", "next")
+
+
+def test_a_first_release_database_is_read_as_it_is_by_a_role_that_may_only_read(database_url, monkeypatch):
+    database = as_the_first_release_left_it(database_at(database_url))
+    execute(
+        database,
+        "INSERT INTO nightrec_runs (run_id, state, started_at) VALUES (3, 'running', '2024-01-02 02:00:00')",
+    )
+    monkeypatch.setenv("NIGHTREC_DATABASE_URL", database_url)
+    with monkeypatch.context() as reader:
+        if not database.is_sqlite:
+            reader.setenv("PGOPTIONS", "-c role=pg_read_all_data")
+        assert "old 2" in nightrec("show", "k00001").stdout
+        assert "Popular" in nightrec("show", "stranger").stdout
+        assert "no next items" in nightrec("similar", "item", "x", "--relation", "next").stderr
+        assert "Run 2 is published" in nightrec("status").stdout
+        runs = json.loads(nightrec("runs", "-f", "json").stdout)
+    assert [(run["state"], run["warning"]) for run in runs] == [
+        ("failed", None),
+        ("published", None),
+        ("kept", None),
+    ]
+    assert execute(database, "SELECT version_num FROM nightrec_alembic_version") == [("0001",)]
 
 
 def test_reading_before_any_run_says_what_to_do_and_creates_nothing(tmp_path, monkeypatch):

@@ -5,17 +5,17 @@ import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx
 import pytest
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
 
 from nightrec.flows.server.home import Home
+from tests.flows.support import PatientClient
 
 
 @pytest.fixture
 def api(prefect_server):
     credentials = tuple(prefect_server.home.credentials().split(":"))
-    with httpx.Client(base_url=f"{prefect_server.ui_url}/api", auth=credentials, timeout=60) as client:
+    with PatientClient(base_url=f"{prefect_server.ui_url}/api", auth=credentials, timeout=60) as client:
         yield client
 
 

@@ -3,14 +3,18 @@
 import json
 import os
 import random
+import re
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import psutil
 import pyarrow as pa
+from playwright.sync_api import expect, sync_playwright
 from typer.testing import CliRunner
 
 from nightrec.flows.cli.app import app
@@ -19,11 +23,13 @@ from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.loading import store
 from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.settings import load_settings
+from tests.conftest import skip_or_fail
 
 NIGHTREC = Path(sys.executable).with_name("nightrec")
 HOSTILE = "<img src=x> [red] | *x* www.example.com"
 QUICK = 'recommendations.model = "item_knn"\nevaluation.enabled = false'
 STALL = 'compute.dask_address = "the mock"'
+QUICK_POLLING = {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 ON_CALL = 'schedule.notify_block = "custom-webhook/on-call"'
 
 
@@ -76,6 +82,39 @@ def serving(folder, *arguments, env=None):
     finally:
         process.terminate()
         process.wait(60)
+
+
+@contextmanager
+def browsing(url, password, path):
+    """A page of the UI, logged in. It must ask nothing of any other site."""
+    if not (chromium := shutil.which("chromium")):
+        skip_or_fail("Browser test skipped: install Chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page, elsewhere = browser.new_page(base_url=url, viewport={"width": 1280, "height": 1600}), []
+        page.set_default_timeout(60_000)
+        outside = re.compile(f"^(?!{re.escape(url)}/)")
+        page.route(outside, lambda route: elsewhere.append(route.request.url) or route.abort())
+        page.route(re.compile("/schedules/|/set_state"), _save_again_if_busy)
+        page.goto(path)
+        page.locator("input[type=password]").fill(password)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Logout")).to_be_visible()
+        yield page
+        assert elsewhere == []
+
+
+def _save_again_if_busy(route):
+    """Prefect answers 503 when two of its SQLite transactions collide, and a person then clicks again."""
+    route.fulfill(response=wait_until(lambda: (r := route.fetch()).status != 503 and r, "Prefect"))
+
+
+class PatientClient(httpx.Client):
+    """Like Prefect's own client, it tries again after a 503."""
+
+    def send(self, request, **options):
+        send = super().send
+        return wait_until(lambda: (r := send(request, **options)).status_code != 503 and r, "Prefect")
 
 
 def own_environment(**more):

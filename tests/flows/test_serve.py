@@ -1,13 +1,13 @@
 """`nightrec serve`, as a user runs it: the schedule, the UI, downtime and stopping."""
 
 import re
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from nightrec.flows.flow import nightly
 from nightrec.flows.reconciling import database_label
@@ -15,8 +15,18 @@ from nightrec.flows.server.home import Home
 from nightrec.flows.serving import deploy
 from nightrec.pipeline.db.runs import published_run
 from nightrec.pipeline.settings import load_settings
-from tests.conftest import skip_or_fail
-from tests.flows.support import HOSTILE, Shop, has_ended, nightrec, own_environment, serving, wait_until
+from tests.flows.support import (
+    HOSTILE,
+    QUICK,
+    QUICK_POLLING,
+    Shop,
+    browsing,
+    has_ended,
+    nightrec,
+    own_environment,
+    serving,
+    wait_until,
+)
 
 SCHEDULE = """
 [schedule]
@@ -24,11 +34,10 @@ cron = "* * * * *"
 timezone = "Asia/Tokyo"
 notify_block = "slack-webhook/typo"
 """
-QUICK_POLLING = {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 
 
 class Served:
-    """A shop that is served every minute, from a folder whose packages have the same names as ours."""
+    """A shop that is served every minute, from a folder with packages named like our subpackages."""
 
     def __init__(self, shop, process):
         self.shop, self.process, self.folder = shop, process, shop.config.parent
@@ -56,7 +65,7 @@ def served(tmp_path_factory, copy_state):
     for package in ("flows", "pipeline", "migrations"):
         (folder / package).mkdir()
         (folder / package / "__init__.py").write_text("raise SystemExit('the user\\'s own package')")
-    shop = Shop(folder, settings=SCHEDULE)
+    shop = Shop(folder, settings=QUICK + SCHEDULE)
     with serving(folder, env=own_environment(**QUICK_POLLING)) as process:
         served = Served(shop, process)
         [server] = [
@@ -89,7 +98,7 @@ def test_serve_warns_of_a_missing_notification_block(served):
 
 
 def test_run_finds_a_running_serve(served):
-    other = Shop(served.folder, "sqlite:///other.db", name="other.toml")
+    other = Shop(served.folder, "sqlite:///other.db", QUICK, name="other.toml")
     result = nightrec("run", "-c", "other.toml", cwd=served.folder, env=own_environment())
     assert result.returncode == 0, result.stderr
     [found] = served.post("/flow_runs/filter", flow_runs={"id": {"any_": [other.prefect_run(1)]}})
@@ -97,7 +106,7 @@ def test_run_finds_a_running_serve(served):
 
 
 def test_after_downtime_one_run_makes_up_for_all(tmp_path, api):
-    shop = Shop(tmp_path, "sqlite:///late.db", '[schedule]\ncron = "0 0 29 2 *"')
+    shop = Shop(tmp_path, "sqlite:///late.db", f'{QUICK}\nschedule.cron = "0 0 29 2 *"')
     deploy(load_settings(shop.config))
     deployment = api.get(f"/deployments/name/{nightly.name}/{database_label(shop.database)}").json()["id"]
 
@@ -131,20 +140,8 @@ def test_a_scheduled_run_publishes(served):
 
 
 def test_the_ui_shows_the_stages_and_the_report_with_titles_as_text(served):
-    if not (chromium := shutil.which("chromium")):
-        skip_or_fail("Browser test skipped: install Chromium")
-    from playwright.sync_api import expect, sync_playwright
-
     night = served.first_night()
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page, elsewhere = browser.new_page(viewport={"width": 1280, "height": 1600}), []
-        outside = re.compile(f"^(?!{re.escape(served.url)}/)")
-        page.route(outside, lambda route: elsewhere.append(route.request.url) or route.abort())
-        page.goto(f"{served.url}/runs/flow-run/{night['id']}")
-        page.locator("input[type=password]").fill(served.password)
-        page.keyboard.press("Enter")
-
+    with browsing(served.url, served.password, f"/runs/flow-run/{night['id']}") as page:
         page.get_by_role("tab", name="Details").click()
         expect(page.get_by_role("tabpanel").get_by_text(night["state"]["message"])).to_be_visible()
         page.get_by_role("tab", name="Task Runs").click()
@@ -158,4 +155,3 @@ def test_the_ui_shows_the_stages_and_the_report_with_titles_as_text(served):
         assert chart.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
         assert page.locator("td img, td a, td em").count() == 0
         assert "customer-" not in page.content()
-        assert elsewhere == []
