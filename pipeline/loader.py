@@ -125,8 +125,10 @@ def read(
 ) -> tuple[Sheet, Contents]:
     """The first half of a load, which needs no database. `roles` is the setting `events.roles`."""
     try:
-        is_path = isinstance(source, str | os.PathLike)
-        sheet = Sheet(read_file(Path(source), options, _memory()) if is_path else read_frame(source), options)
+        if isinstance(source, str | os.PathLike):
+            sheet = Sheet(read_file(Path(source), options, _memory()), options)
+        else:
+            sheet = Sheet(read_frame(source, _memory()), options)
         if kind == "exclusions":
             return sheet, read_exclusions(sheet, options)
         if kind in ("items", "features"):
@@ -154,7 +156,7 @@ def _refuse_if_queried(table: str, settings: Settings) -> None:
 def _parts_to_replace(kind: str, contents: Contents) -> list[str]:
     """Only what the file can speak for: order lines say nothing of stars, or of views."""
     if kind == "events":
-        return ["events"]
+        return ["events"] if "events" in contents.tables else []
     if "events" not in contents.tables:
         return ["ratings"]
     parts = ["ratings" if "rating" in contents.columns else "unrated"]

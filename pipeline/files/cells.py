@@ -1,6 +1,6 @@
 """Columns of text, and the account of the rows that cannot be used."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -38,6 +38,11 @@ class BadRows:
         for line, problem, value in islice(examples, EXAMPLES):
             self._examples.append((line, f"line {line}: {problem}: {excerpt(value)}"))
         self._examples = sorted(self._examples)[:EXAMPLES]
+
+    def reject(self, where: pa.Array | Mask, problem: str, cell: Callable[[int], str]) -> None:
+        rows = np.flatnonzero(np.asarray(where, bool) & self.is_good)
+        self.is_good[rows] = False
+        self.add(len(rows), ((self.lines[row], problem, cell(row)) for row in rows.data))
 
     @property
     def examples(self) -> list[str]:
@@ -88,10 +93,7 @@ class Column:
     bad: BadRows
 
     def reject(self, where: pa.Array | Mask, problem: str) -> None:
-        rows = np.flatnonzero(np.asarray(where, bool) & self.bad.is_good)
-        self.bad.is_good[rows] = False
-        problem = f"column {self.name!r} {problem}"
-        self.bad.add(len(rows), ((self.bad.lines[r], problem, self.text[r].as_py()) for r in rows))
+        self.bad.reject(where, f"column {self.name!r} {problem}", lambda row: self.text[row].as_py())
 
     def is_empty(self) -> Mask:
         return np.asarray(pc.equal(self.text, ""), bool)
@@ -117,6 +119,7 @@ class Column:
             (pc.and_(pc.equal(ids, ""), missing is None), "is empty"),
             (pc.match_substring_regex(ids, _LOST_ID), "lost its id in the export"),
             (pc.match_substring_regex(ids, r'^"[^"]*$'), "opens a quote that is never closed"),
+            (pc.match_substring_regex(ids, r"""^[{[]+["']"""), "is nested; it must hold one plain id"),
             (pc.match_substring_regex(ids, r"[\x00\n]"), "holds a line break or a NUL"),
             (pc.greater(pc.binary_length(ids), MAX_KEY_BYTES), f"is over {MAX_KEY_BYTES} bytes"),
         ):

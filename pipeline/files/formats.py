@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,10 +36,8 @@ def read_file(path: Path, options: ReadOptions, memory: int) -> Grid:
         data = _unpacked(path, memory)
         if data.startswith(b"PAR1"):
             file = pq.ParquetFile(pa.BufferReader(data))
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            size = sum(group.total_byte_size for group in groups)
-            check_size(memory, file.metadata.num_rows, len(file.schema_arrow), size)
-            return replace(read_frame(file.read(use_threads=False)), form="Parquet")
+            check_size(memory, file.metadata.num_rows, len(file.schema_arrow))
+            return _from_batches("Parquet", file.schema_arrow.names, file.iter_batches(16_384), memory)
         if data.startswith(b"PK\x03\x04"):
             return read_workbook(data, options.sheet, memory)
         if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -53,13 +52,22 @@ def read_file(path: Path, options: ReadOptions, memory: int) -> Grid:
         raise NightrecError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def read_frame(frame: Any) -> Grid:
+def read_frame(frame: Any, memory: int) -> Grid:
     try:
         table = pa.table(frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise NightrecError(f"Give a path, or a frame that Arrow reads, one type a column: {error}") from None
-    columns = [pa.chunked_array(map(_column_text, each.chunks), pa.string()) for each in table.columns]
-    return Grid("data frame", columns, np.arange(1, len(table) + 1), table.column_names)
+    return _from_batches("data frame", table.column_names, table.to_batches(100_000), memory)
+
+
+def _from_batches(form: str, names: list[str], batches: Iterable[pa.RecordBatch], memory: int) -> Grid:
+    texts, rows, size = [], 0, 0
+    for batch in batches:
+        texts.append([_column_text(column) for column in batch.columns])
+        rows, size = rows + len(batch), size + sum(text.nbytes for text in texts[-1])
+        check_size(memory, rows, len(names), size // 2)  # unlike a text file's, these are held only once
+    columns = [pa.chunked_array([text[index] for text in texts], pa.string()) for index in range(len(names))]
+    return Grid(form, columns, np.arange(1, rows + 1), names)
 
 
 def _unpacked(path: Path, memory: int) -> bytes:
@@ -121,6 +129,8 @@ def _json(text: bytes, memory: int) -> Grid:
             if is_array:
                 raise NightrecError(f"This is not valid JSON: {error}") from None
 
+    if not is_array and re.match(rb'\s*{\s*(\n|"\w+"\s*:\s*\[\s*{[^\n]*]\s*}\s*$)', text[:MAX_LINE_BYTES]):
+        raise NightrecError("This JSON is one object. Save its rows as an array, or as one object a line.")
     check_size(memory, size=2 * len(text) * is_array)  # an array is held as objects, all at once
     records = decode(text) if is_array else (decode(line.strip() or b"{}") for line in io.BytesIO(text))
     return from_records("JSON", enumerate(records, 1), memory)

@@ -13,6 +13,7 @@ from nightrec.pipeline.files.sheet import Sheet
 from nightrec.pipeline.values.kinds import Role, role_of
 
 _PAIR = ("user", "item")
+_NOT_KINDS = {"category", "genre", "status", "name", "title", "description"}
 _ON_A_SCALE = re.compile(r"(?i)[-+−]?(\d|10)([.,]\d+)?|[a-z]+")
 
 
@@ -41,12 +42,13 @@ def _by_name_or_value(sheet: Sheet, roles: Roles) -> None:
     roles.by_name({"kind": SYNONYMS["kind"][:1]})
     vague = roles.named(SYNONYMS["kind"][1])
     roles.take("kind", [name for name in vague if sheet.samples[name] and not roles.holding_numbers([name])])
-    unnamed = [name for name in roles.free if not {"category", "genre", "status", "name"} & {*words(name)}]
+    unnamed = [name for name in roles.free if not _NOT_KINDS & {*words(name)}]
     roles.take("kind", [name for name in unnamed if plain(name) not in STATUS_NAMES and holds_kinds(name)])
     if roles.named({"lineitemsku", "lineitemquantity", "lineitemname"}):
         roles.take("order", roles.named({"name"}))  # Shopify's
     roles.by_name({role: SYNONYMS[role] for role in ("order", "rating", "time", "quantity")})
-    if "order" in roles.columns and "user" in roles.open and not roles.unknown():
+    could_be_users = roles.unknown() or [n for n in roles.free if {*names.USERS, "email"} & {*words(n)}]
+    if "order" in roles.columns and "user" in roles.open and not could_be_users:
         roles.open.remove("user")  # all are guests' orders
 
 
@@ -55,9 +57,10 @@ def interaction_roles(sheet: Sheet, options: ReadOptions, as_events: bool) -> Ro
     roles.shared |= dict.fromkeys(roles.named(STATUS_NAMES - {*map(plain, options.drop)}), "status")
     unknown = [name for name in roles.unknown() if not is_id(name)]
     roles.take("time", roles.holding_times(unknown))
-    roles.take("time", roles.holding_numbers(roles.named(names.POSITIONS)))
+    positions = [name for name in sheet.names if plain(name) in names.POSITIONS]  # an order's number too
+    roles.take("time", [name for name in positions if "".join(sheet.samples[name]).isdigit()][:1])
     is_log = as_events or "kind" in roles.columns
-    weak = roles.holding_numbers(roles.named(names.WEAK_RATINGS))
+    weak = [n for n in roles.named(names.WEAK_RATINGS) if roles.holding_numbers([n]) or not sheet.samples[n]]
     if any(map(is_about_orders, sheet.names)) and "kind" not in roles.columns:
         # On order lines only a column that says so is a rating: `weight` is the parcel's.
         roles.take("rating", [name for name in weak if plain(name) in names.VERDICTS])

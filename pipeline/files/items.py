@@ -58,7 +58,11 @@ def read_items(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Conte
     # Rows add up in a long file, one of items and tags, or one of variants. Elsewhere the last one stands.
     rows = np.flatnonzero(good)[::-1]
     latest = rows[np.unique(ids.codes[rows], return_index=True)[1]]
-    adds_up = is_long or has_variants or (len(by_role) == len(features) == 1 and not signals)
+    adds_up = (
+        is_long
+        or has_variants
+        or (len(by_role.keys() - {"description"}) == len(features) == 1 and not signals)
+    )
     standing = good if adds_up else np.isin(np.arange(len(good)), latest)
     parts = [
         pa.table([catalogue["item_id"].take(owners), pa.repeat(name, len(owners)), values], schema=_FEATURES)

@@ -27,7 +27,7 @@ def _ids(nouns: Iterable[str]) -> set[str]:
     return {noun + ending for noun in nouns for ending in endings}
 
 
-_USERS = _set("user customer client member shopper buyer visitor reader patron reviewer listener")
+USERS = _set("user customer client member shopper buyer visitor reader patron reviewer listener")
 _ITEMS = _set("item product article movie film book anime show song track artist game place business")
 ITEM_IDS = _ids(_ITEMS) | _set("sku asin isbn stockcode productsku itemsku variantsku lineitemsku iid")
 
@@ -35,8 +35,8 @@ ITEM_IDS = _ids(_ITEMS) | _set("sku asin isbn stockcode productsku itemsku varia
 SYNONYMS: dict[str, list[set[str]]] = {
     "user": [
         {"userid"},
-        _ids(_USERS | {"account"}) | {"uid"},
-        _USERS | _set("username email customeremail useremail"),
+        _ids(USERS | {"account"}) | {"uid"},
+        USERS | _set("username email customeremail useremail billingemail emailbilling"),
     ],
     "item": [{"itemid"}, ITEM_IDS, _ITEMS],
     "kind": [
@@ -79,15 +79,16 @@ DESCRIPTIONS += "overview synopsis plot summary abstract desc shortdescription"
 
 # These play their role only if they hold numbers.
 VERDICTS = _set("liked like vote label target clicked recommended preference relevance")
+VERDICTS |= _set("click isclick isclicked islike isliked bought purchased ispurchased converted")
 WEAK_RATINGS = VERDICTS | _set("weight plays playcount listens views clicks count value eventvalue playtime")
-POSITIONS = _set("position sequence seq sequencenumber step ordernumber visitnumber")
+POSITIONS = _set("position sequence seq sequencenumber step visitnumber order ordernumber orderno ordernum")
 # A name with one of these words is no rating, whatever it holds.
 NOT_RATINGS = _set("age year month week day dow hour gender sex zip postcode phone duration size rank id ids")
 NOT_RATINGS |= _set("category genre type status level version store country region device session page code")
 
 _HEADINGS = _set("available availability stock instock inventory published discontinued orderid eventtype")
 KNOWN = _HEADINGS.union(
-    WEAK_RATINGS - {"target", "label"},
+    WEAK_RATINGS - {"target", "label", "click", "bought", "purchased"},
     *(
         level
         for role, levels in ITEM_FILE_SYNONYMS.items()

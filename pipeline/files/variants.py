@@ -1,4 +1,4 @@
-"""Catalogues with a row for each variant of a product, as Shopify and WooCommerce export them."""
+"""Catalogues with a row for each variant of a product, as shops export them."""
 
 import re
 from dataclasses import replace
@@ -37,6 +37,9 @@ def inherit(columns: dict[str, Column], item: str) -> tuple[dict[str, Column], R
         by_id = pc.binary_join_element_wise("id:", by_plain.get("id", by_plain["sku"]).text, "")
         found = (pc.index_in(parents, keys) for keys in (by_plain["sku"].text, by_id))
         leaders = pc.coalesce(*found, rows).to_numpy()
+    elif view := by_plain.get("storeviewcode"):  # Magento adds rows for what differs in each store
+        ids = Coded.of(columns[item].text).codes
+        return columns, leaders, view.is_empty() | ~np.isin(ids, ids[view.is_empty()])
     else:
         return columns, leaders, is_used
     return (

@@ -21,7 +21,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_LIKES = _names("like liked love loved upvote thumbsup thumbup star starred")
+_LIKES = _names("like liked love loved upvote up positive thumbsup thumbup star starred")
 _GOALS = _LIKES | _names("""
     purchase purchased purchases buy bought order ordered orders transaction sale sold paid payment
     conversion ordercompleted completedorder orderplaced placedorder placeorder orderedproduct
@@ -47,7 +47,8 @@ _CHECKOUTS = _names("""
     checkout begincheckout startcheckout checkoutstart checkoutstarted startedcheckout initiatecheckout
     addpaymentinfo addshippinginfo""")
 _INTERESTS = (_VIEWS, _CLICKS, _WISHES, _CARTS, _CHECKOUTS)  # from the weakest to the strongest
-_DISLIKES = _names("dislike disliked hide hidden downvote thumbsdown thumbdown notinterested dismiss block")
+_DISLIKES = _names("""
+    dislike disliked hide hidden downvote down negative thumbsdown thumbdown notinterested dismiss block""")
 
 _RETURNS = _names("""
     return returned returns refund refunded cancel canceled cancelled cancellation chargeback

@@ -70,9 +70,15 @@ def test_kinds_are_found_by_name_or_by_value(read, content):
     assert events(read("events", content)) == [("a", "x", "pv"), ("b", "x", "buy")]
 
 
-def test_positions_keep_the_order(read):
-    first, second = events(read("events", "user,item,position\na,y,2\na,x,1\n"), "occurred_at")
-    assert first > second
+@pytest.mark.parametrize("name", ["position", "order_number"])
+def test_a_log_with_no_clock_keeps_its_order(read, name):
+    contents = read("events", f"user,item,{name}\na,y,70000\na,x,0\na,z,30000\n")
+    assert [item for _, item in sorted(events(contents, "occurred_at item_id"))] == ["x", "z", "y"]
+
+
+def test_a_row_that_says_no_is_no_purchase(read):
+    assert rows(read("events", "user,item,is_click\na,x,0\n")) == [("a", "x", 0, None)]
+    assert events(read("ratings", "user,item,vote\na,x,down\n")) == [("a", "x", "down")]
 
 
 def test_orders_need_no_customers(read):
@@ -83,6 +89,7 @@ def test_orders_need_no_customers(read):
     ("content", "message"),
     [
         ("user,item,event_type,event_value\na,x,watch,0.1\na,y,watch,0.9\n", "--rating 'event_value'"),
+        ("order_id,order_email,sku,price\n1,a@example.com,x,3\n", "--user COLUMN"),
         ("user,item,mystery\na,x,731\n", "--rating 'mystery'"),
         ("user,Up,Heat,Jaws,Alien\nann,5,,3,1\nbob,,4,2,2\n", "a column per item"),
         ("0 7 8 9 10 11 12 13\n1 7 9\n2 8 9 12\n3 10 11 12 13\n", "a user per line"),

@@ -208,3 +208,8 @@ def test_options_overrule_the_columns_of_availability(read):
     assert rows(read("items", content, columns={"available": "ok", "stock": "none"}), "items") == [
         ("1", True)
     ]
+
+
+def test_a_magento_store_view_does_not_overwrite_its_product(read):
+    contents = read("items", "sku,store_view_code,name,product_online\na,,Mug,2\na,de,,\n")
+    assert rows(contents, "items") == [("a", "Mug", False)]
