@@ -90,7 +90,8 @@ def test_a_visitor_is_shown_what_they_viewed_or_returned_but_not_what_they_kept_
 def test_similar_reads_one_relation_of_the_related_items(shop, site):
     site.sql(
         "DELETE FROM nightrec_run_related_items",
-        "INSERT INTO nightrec_run_related_items (run_id, item_id, relation, rank, other_item_id, score) VALUES "
+        "INSERT INTO nightrec_run_related_items (run_id, item_id, relation, rank, other_item_id, score) "
+        "VALUES "
         "(1, 'x', 'next', 2, 'z', 0.1), (1, 'x', 'next', 1, 'y', 0.2), (1, 'x', 'alternative', 1, 'z', 0.3)",
     )
     rows = json.loads(shop("similar", "item", "x", "--relation", "next", "-f", "json").stdout)

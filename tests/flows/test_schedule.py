@@ -27,7 +27,7 @@ from tests.flows.support import (
 
 
 class Operator:
-    """Serves, with `-c`, a shop whose settings are not in the working folder. No night falls due by itself."""
+    """Serves, with `-c`, a shop whose settings are not in the working folder. No night falls due."""
 
     def __init__(self, folder, api):
         (folder / "shop").mkdir()
