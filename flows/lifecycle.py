@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 from prefect import State, get_client, get_run_logger
@@ -14,10 +13,9 @@ from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Cancelled, Completed, Failed
 
-from nightrec.flows.alerts import alert
 from nightrec.flows.catching_up import skip_missed_nights
 from nightrec.flows.nightly import night
-from nightrec.flows.reconciling import CANCELLED, TIMED_OUT, database_label, reconcile
+from nightrec.flows.reconciling import CANCELLED, database_label, reconcile
 from nightrec.flows.report.page import headline, skips
 from nightrec.flows.server.launcher import keep_alive
 from nightrec.flows.stages import stage, watcher
@@ -75,8 +73,7 @@ def _publish(settings: Settings, flow_run: FlowRun, force: bool) -> Published:
     database, limit, timings = Database.of(settings), TimeLimit(settings), dict[str, float]()
     client, is_deployed = get_client(sync_client=True), bool(flow_run.deployment_id)
     with ExitStack() as stack:
-        give_up = partial(_give_up, settings, flow_run)
-        stack.enter_context(limit.abandoning(give_up, end_process=is_deployed or owns_process.get()))
+        stack.enter_context(limit.abandoning(flow_run, end_process=is_deployed or owns_process.get()))
         stack.enter_context(_logging_to_prefect())
         stack.enter_context(stages_as_tasks(timings))
         if is_deployed:
@@ -106,19 +103,6 @@ def _name_the_live_run(settings: Settings) -> str | None:
         get_run_logger().warning("The UI does not show which run is live.", exc_info=True)
         return f"Prefect was not told which run is live ({type(error).__name__})."
     return None
-
-
-def _give_up(settings: Settings, flow_run: FlowRun, cause: str) -> None:
-    """The database comes last, since it may be what hangs."""
-    get_run_logger().error("%s", cause)
-    get_client(sync_client=True).set_flow_run_state(flow_run.id, Failed(name=TIMED_OUT, message=cause), True)
-    alert(settings, flow_run, cause)
-    database = Database.of(settings)
-    for run in runs.recent_runs(database, 1):
-        if run["prefect_run_id"] == str(flow_run.id):
-            runs.end(database, run["run_id"], "failed", error=cause)
-    reconcile(settings)
-    APILogHandler().flush()
 
 
 @contextmanager

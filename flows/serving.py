@@ -12,18 +12,21 @@ from typing import cast
 from uuid import UUID
 
 import httpx
+import psutil
 from prefect import get_client
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import PrefectException
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from nightrec.flows.flow import nightly
-from nightrec.flows.lifecycle import SERVED_CONFIG
+from nightrec.flows.lifecycle import SERVED_CONFIG, settings_of
 from nightrec.flows.reconciling import RUNS_CHECKED, database_label, reconcile
 from nightrec.flows.server.launcher import Server
+from nightrec.flows.time_limit import end_if_frozen
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.settings import Settings
@@ -87,7 +90,7 @@ def show_ui(server: Server, settings: Settings) -> None:
 
 
 def look_after(server: Server, settings: Settings, lookback: timedelta | None = SETTLING) -> None:
-    """Keep the UI true. Between runs, the database is left in peace."""
+    """Keep the UI true, and the schedule moving. Between runs, the database is left in peace."""
     # The runner outlasts an outage of the user's server. Ours comes back only if `serve` is restarted.
     if server.home:
         server.check()
@@ -100,9 +103,12 @@ def look_after(server: Server, settings: Settings, lookback: timedelta | None = 
                 sort=FlowRunSort.START_TIME_DESC,
                 limit=RUNS_CHECKED,
             )
+        for run in latest:
+            if run.deployment_id and run.state and run.state.is_running():
+                end_if_frozen(settings_of(run), run)
         if any(not run.end_time or (run.updated and run.updated > since) for run in latest):
             reconcile(settings)
-    except (NightrecError, httpx.HTTPError) as error:
+    except (NightrecError, PrefectException, httpx.HTTPError, psutil.Error) as error:
         log.warning(
             "The UI may be out of date. %s", error if isinstance(error, NightrecError) else type(error)
         )

@@ -14,6 +14,7 @@ import httpx
 from prefect import State, get_client, runtime, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import ObjectNotFound
 
 from nightrec.flows.stages import as_task, watcher
 from nightrec.pipeline.errors import CancelledRunError, NightrecError, TransientDatabaseError
@@ -42,7 +43,7 @@ def is_cancelled() -> bool:
     """Prefect stops only the processes that it started, and takes a moment over that."""
     try:
         state = get_client(sync_client=True).read_flow_run(UUID(runtime.flow_run.id)).state
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, ObjectNotFound) as error:
         log.warning("Prefect cannot say whether the run was cancelled (%s).", type(error).__name__)
         return False
     return bool(state and (state.is_cancelling() or state.is_cancelled()))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from importlib import metadata
 from typing import Annotated
 
@@ -46,6 +47,8 @@ app.command()(operate.forget)
 def main() -> None:
     # Prefect would otherwise report home as soon as it is imported.
     os.environ.setdefault("DO_NOT_TRACK", "1")
+    # A monitoring user may have no home, and we keep nothing there.
+    warnings.filterwarnings("ignore", "Failed to create the Prefect home")
     try:
         app()
     except NightrecError as error:

@@ -94,8 +94,9 @@ class Run:
 
     def conclude(self, warnings: tuple[str, ...]) -> None:
         """Complete the history. The lists are published, whatever becomes of this."""
+        warning = {"warning": " ".join(warnings)} if warnings else {}
         try:
-            runs.amend(self.database, self.id, timings=self.timings, warning=" ".join(warnings) or None)
+            runs.amend(self.database, self.id, timings=self.timings, **warning)
         except NightrecError as error:
             log.warning("The history lacks the end of this run. %s", error)
 

@@ -1,16 +1,20 @@
 """An operator at the UI of a served shop. The UI, `runs` and `status` agree after each step."""
 
 import json
+import multiprocessing
 import os
 import signal
+import time
 from contextlib import contextmanager
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
+from nightrec.flows import time_limit
 from nightrec.flows.reconciling import database_label
-from nightrec.flows.serving import deploy
+from nightrec.flows.server.launcher import Server
+from nightrec.flows.serving import deploy, look_after
 from nightrec.pipeline.settings import load_settings
 from tests.flows.support import (
     ON_CALL,
@@ -153,3 +157,19 @@ def test_killing_a_night_or_serve_ends_the_run_and_its_stage_with_one_alert_each
         wait_until(lambda: all(map(has_ended, children)), "the children of serve to end")
         assert (operator.state(flow_run), len(alerts)) == ("Crashed", 2)
         assert operator.commands_say() == (["failed", "failed"], 1)
+
+
+def test_serve_gives_up_on_a_night_that_is_frozen(operator, alerts, monkeypatch):
+    child = multiprocessing.get_context("spawn").Process(target=time.sleep, args=[600], daemon=True)
+    child.start()
+    flow_run = operator.start_night(config=str(operator.shop.config))
+    operator.api.post(f"/flow_runs/{flow_run}/set_state", json={"state": {"type": "RUNNING"}, "force": True})
+    settings, theirs = load_settings(operator.shop.config), Server(None)
+
+    look_after(theirs, settings)
+    assert (operator.state(flow_run), child.is_alive()) == ("Running", True)
+    monkeypatch.setattr(time_limit, "SECONDS_TO_UNWIND", 0)
+    operator.configure("runs.timeout_seconds = 0.001")
+    look_after(theirs, settings)
+    child.join(60)
+    assert (operator.state(flow_run), child.exitcode, len(alerts)) == ("TimedOut", -signal.SIGKILL, 1)

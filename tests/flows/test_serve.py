@@ -1,6 +1,9 @@
 """`nightrec serve`, as a user runs it: the schedule, the UI, downtime and stopping."""
 
+import os
+import pty
 import re
+import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from nightrec.pipeline.db.runs import published_run
 from nightrec.pipeline.settings import load_settings
 from tests.flows.support import (
     HOSTILE,
+    NIGHTREC,
     QUICK,
     QUICK_POLLING,
     Shop,
@@ -82,12 +86,23 @@ def served(tmp_path_factory, copy_state):
 
 def test_serve_prints_where_the_ui_is_and_registers_the_schedule(served):
     assert served.password == Home(served.folder / ".nightrec" / "prefect").credentials()
-    assert served.password.removeprefix("admin:") not in served.process.log.read_text()
     assert served.printed["Next run"].endswith(" Asia/Tokyo")
     [deployment] = served.post("/deployments/filter", deployments={"name": {"like_": "shop-"}})
     [schedule] = [each["schedule"] for each in deployment["schedules"]]
     assert (schedule["cron"], schedule["timezone"]) == ("* * * * *", "Asia/Tokyo")
     assert list(deployment["parameter_openapi_schema"]["properties"]) == ["force"]
+
+
+def test_only_a_terminal_is_shown_the_password(served):
+    reader, terminal = pty.openpty()
+    command = [NIGHTREC, "serve", "--no-schedule"]
+    with subprocess.Popen(command, cwd=served.folder, env=own_environment(), stdout=terminal) as second:
+        os.close(terminal)
+        with open(reader) as screen:  # noqa: PTH123
+            lines = [screen.readline() for _ in range(2)]
+            second.terminate()
+    assert lines[1].split() == ["Password:", served.password]
+    assert served.password.removeprefix("admin:") not in served.process.log.read_text()
 
 
 def test_serve_warns_of_a_missing_notification_block(served):
