@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -89,6 +90,7 @@ def read_items(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Conte
 def _prose(column: Column, role: str) -> pa.Array:
     def tidy(cell: str) -> str | None:
         cell = " ".join(leaves(cell) or [cell]) if cell.startswith(('["', "['", "{")) else cell
+        cell = unicodedata.normalize("NFC", cell)
         if role == "description":
             cell = re.sub(r"(?is)<(style|script)\b[^<]*|</?[a-z!][^<>]*>|\\n|^\[]$", " ", cell)
             cell = " ".join(html.unescape(cell).split())

@@ -213,3 +213,9 @@ def test_options_overrule_the_columns_of_availability(read):
 def test_a_magento_store_view_does_not_overwrite_its_product(read):
     contents = read("items", "sku,store_view_code,name,product_online\na,,Mug,2\na,de,,\n")
     assert rows(contents, "items") == [("a", "Mug", False)]
+
+
+def test_a_title_gets_one_spelling_and_an_id_keeps_its_own(read):
+    assert rows(read("items", "id,title\ne\u0301,Cafe\u0301\xa0Noir\n"), "items") == [
+        ("e\u0301", "Café Noir")
+    ]
