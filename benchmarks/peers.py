@@ -1,5 +1,7 @@
 """Our numeric code beside other libraries': the same matrix in memory, the same threads, the same answers."""
 
+from nightrec.pipeline.dataset.scale import Scale
+from nightrec.pipeline.dataset.ordering import Rows, put_in_order
 import statistics
 import warnings
 from collections.abc import Callable, Mapping
@@ -147,7 +149,7 @@ def _item_knn(name: str, data: Dataset, compute: Compute) -> None:
     def with_implicit() -> Any:
         return library.recommend(np.arange(data.user_count), histories, N=TOP_K)[1].clip(0)
 
-    context = Context(History(data), compute, neighbors={"item_knn": neighbors})
+    context = Context(History(data), compute, csr_array((0, 0)), neighbors={"item_knn": neighbors})
     ours = partial(_our_lists, lambda: ItemKnn(context, Search("jaccard", NEIGHBORS)), data, compute)
     ours()
     timings = race(
@@ -188,7 +190,7 @@ def _naive_bayes(name: str, data: Dataset, compute: Compute) -> None:
 
     ours = partial(
         _our_lists,
-        lambda: NaiveBayes(Context(History(data), compute), NaiveBayesSettings(threshold=0)),
+        lambda: NaiveBayes(Context(History(data), compute, csr_array((0, 0))), NaiveBayesSettings(threshold=0)),
         data,
         compute,
     )
@@ -214,8 +216,10 @@ def _dataset(ratings: csr_array) -> Dataset:
     features = build_features(
         rows["item_id"].cast(pa.int32()).to_numpy(), rows["feature"], rows["value"], items
     )
-    liked = ratings.data >= 0.75 * ratings.data.max()
-    return Dataset(ratings, liked, None, features, np.ones(items, bool), csr_array(ratings.shape))
+    users, scale = entry_rows(ratings), Scale(0.75 * ratings.data.max(), 0, are_counts=False)
+    log = put_in_order(Rows(users, ratings.indices, np.zeros(len(users), np.int8), ratings.data, None, None), ratings.shape[0])
+    every = np.ones(items, bool)
+    return Dataset(log, scale, features, csr_array((items, 0)), False, every, every, csr_array(ratings.shape))
 
 
 def _best_values(matrix: Any, count: int) -> np.ndarray:

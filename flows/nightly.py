@@ -4,6 +4,7 @@ from nightrec.flows.report.page import write_report
 from nightrec.flows.stages import optional_stage, stage
 from nightrec.pipeline.night.evaluation import evaluate, learn
 from nightrec.pipeline.night.lists import fit_models, write_lists
+from nightrec.pipeline.night.related import write_related
 from nightrec.pipeline.night.run import Published, Run
 from nightrec.pipeline.night.similarities import write_similar_items, write_similar_users
 from nightrec.pipeline.night.site import read_guarded
@@ -18,7 +19,8 @@ def night(run: Run, force: bool = False) -> Published:
     evaluation = stage("evaluate", evaluate, site, stage("learn", learn, site))
     lister = stage("fit models", fit_models, site, evaluation.recipe, items.neighbors | users.neighbors)
     lists = stage("write lists", write_lists, run, site, lister)
-    record = site.record + items.record + users.record + evaluation.record + lists
+    related = stage("related items", write_related, run, site, lister.models)
+    record = site.record + items.record + users.record + evaluation.record + lists + related
     published = stage("publish", run.publish, record, evaluation.figures)
     # The lists are out, so these two may fail without failing the night.
     return published.warning_of(

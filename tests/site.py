@@ -13,7 +13,7 @@ from nightrec.pipeline.db.database import Database, parse_url
 from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.inputs import COLUMNS, Inputs, column_type
 from nightrec.pipeline.night.run import open_run
-from nightrec.pipeline.settings import Ratings, load_settings
+from nightrec.pipeline.settings import Settings, load_settings
 
 TEXTBOOK = {"min_overlap": 1, "shrinkage": 0, "neighbors": "all"}
 
@@ -50,7 +50,9 @@ def inputs_of(ratings=(), features=(), items=None, exclusions=(), events=()):
 
 def dataset(ratings=(), features=(), items=None, liked_from="auto", **others):
     """(Dataset, Names, Findings), with no database."""
-    return build_dataset(inputs_of(ratings, features, items, **others), Ratings(liked_from=liked_from))
+    return build_dataset(
+        inputs_of(ratings, features, items, **others), Settings(ratings={"liked_from": liked_from})
+    )
 
 
 def _toml(value):

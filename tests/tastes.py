@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 
 from nightrec.pipeline.compute.blocks import Compute
-from nightrec.pipeline.models.blend.model import Blend, FixedWeights
-from nightrec.pipeline.models.registry import BLEND, MEMBERS, MODELS, usual_configs
+from nightrec.pipeline.models.blend.model import Blend
+from nightrec.pipeline.models.blend.recipe import Recipe
+from nightrec.pipeline.models.registry import BLEND, MODELS, fit, usual_configs
 from nightrec.pipeline.night.site import make_site
 from nightrec.pipeline.settings import Settings
 from tests.site import inputs_of
@@ -45,16 +46,18 @@ class Models:
     def __init__(self, site):
         self.site, self.data, self.history, self.rules = site, site.data, site.context.history, site.rules
         self.configs = usual_configs(site.settings)
+        self.recipe = Recipe.usual(site.context, site.settings)
         self.users = np.arange(site.data.user_count, dtype=np.int32)
 
     @cache  # noqa: B019
     def __getitem__(self, name):
         if name == BLEND:
-            return self.blend(FixedWeights())
-        return MODELS[name](self.site.context, self.configs[name])
+            return self.blend(self.recipe.ranker)
+        return fit([name], self.site.context, self.configs)[name]
 
     def blend(self, ranker):
-        return Blend({name: self[name] for name in MEMBERS if not self.obstacle(name)}, self.history, ranker)
+        members = self.recipe.members
+        return Blend(members, {name: self[name] for name in members}, self.history, ranker)
 
     def obstacle(self, name):
         return name != BLEND and MODELS[name].obstacle(self.site.context, self.configs[name])

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +37,11 @@ class Compute:
         memory_limit = config.memory_limit or usable_memory() * 3 // 4
         return cls(config.threads or usable_cores(), memory_limit, config.dask_address, on_progress)
 
+    @property
+    def locally(self) -> "Compute":
+        """For work whose data would take longer to send than to use."""
+        return replace(self, dask_address=None)
+
     def split(
         self, rows: Indices, bytes_per_row: Indices | int, work: Floats | None = None, multiple_of: int = 1
     ) -> list[Indices]:
@@ -50,7 +55,7 @@ class Compute:
         return np.split(rows, cuts[cuts > 0])
 
     def map(
-        self, function: Callable[[Indices], Result], blocks: Sequence[Indices], uses_blas: bool = False
+        self, function: Callable[[Any], Result], blocks: Sequence[Any], uses_blas: bool = False
     ) -> Iterator[Result]:
         """`function` holds the data. For Dask it must pickle, and it is sent to each worker once."""
         with ExitStack() as stack:

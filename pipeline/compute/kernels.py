@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +25,15 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+@njit(fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def dot(a: Any, b: Any) -> Any:
+    """For kernels. Free to add in any order, the compiler can use vectors."""
+    total = np.float32(0)
+    for n in range(len(a)):
+        total += a[n] * b[n]
+    return total
 
 
 def inlined(function: Function) -> Function:

@@ -9,26 +9,50 @@ from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Mask, keep_entries, with_values
 from nightrec.pipeline.dataset.features import Features
+from nightrec.pipeline.dataset.log import GOAL, RATING, Log, Pairs, sum_up
+from nightrec.pipeline.dataset.scale import Scale
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Users and items are numbered in the bytewise order of their ids."""
 
-    ratings: csr_array  # users × items; a stored 0 is a rating, and NaN is a purchase
-    liked: Mask  # one per stored rating
-    times: Floats | None  # one per stored rating, in seconds; NaN where unknown; None if all are
+    events: Log  # as they came, so that a split can part an event from its undo
+    scale: Scale
     features: Features
+    words: csr_array  # items × terms of their text and features, by TF-IDF; each row has length 1
+    has_text: bool
     listable: Mask  # per item: in the catalogue, and available
+    described: Mask  # per item: known from the catalogue or the features, not from its events alone
     exclusions: csr_array  # users × items
 
     @property
     def user_count(self) -> int:
-        return int(self.ratings.shape[0])
+        return self.events.user_count
 
     @property
     def item_count(self) -> int:
-        return int(self.ratings.shape[1])
+        return len(self.listable)
+
+    @cached_property
+    def log(self) -> Log:
+        return self.events.settled(self.item_count)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return sum_up(self.log, RATING, GOAL, self.item_count)
+
+    @cached_property
+    def ratings(self) -> csr_array:
+        """Users × items. A stored 0 is a rating, and NaN is a purchase or a dislike with no rating."""
+        parts = self.pairs.values, self.pairs.items, self.pairs.starts
+        return csr_array(parts, shape=(self.user_count, self.item_count))
+
+    @cached_property
+    def liked(self) -> Mask:
+        """One per stored rating. A rating outranks a dislike, and that a purchase."""
+        values: Floats = self.pairs.values
+        return np.where(np.isnan(values), ~self.pairs.disliked, values >= self.scale.liked_from)
 
     @cached_property
     def seen(self) -> csr_array:
@@ -57,12 +81,15 @@ class Dataset:
         """False for purchases, whether they are stored with no rating or as 1."""
         return bool(np.any((self.ratings.data < 1) | (self.ratings.data > 1)))
 
-    def keep(self, ratings: Mask) -> "Dataset":
-        """The same users and items, with only some of the stored ratings."""
-        times = None if self.times is None else self.times[ratings]
-        return replace(
-            self, ratings=keep_entries(self.ratings, ratings), liked=self.liked[ratings], times=times
-        )
+    @property
+    def has_views(self) -> bool:
+        return bool(self.log.kinds.max(initial=0) > GOAL)
+
+    def keep(self, events: Mask) -> "Dataset":
+        """What was known from only these events: an item that nothing else speaks of cannot be listed."""
+        kept = self.events.keep(events)
+        is_known = self.described | (np.bincount(kept.items, minlength=self.item_count) > 0)
+        return replace(self, events=kept, listable=self.listable & is_known)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, pattern
+from nightrec.pipeline.arrays import Floats, Indices, Mask, pattern
 from nightrec.pipeline.dataset.ids import number
 
 # A feature with more distinct numbers than this is cut into quantile bins.
@@ -16,6 +16,7 @@ _MOST_UNBINNED, _BINS = 10, 5
 _NUMBER = r"^[-+]?(\d{1,30}\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 # Numbers that name things have no order.
 _NAMES_THINGS = re.compile(r"(?i:(^|[_ ])(id|zip|postcode|code))$|[a-z](Id|ID)$")
+_FIGURES = re.compile(r"([-+\d.,e]| to )+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Features:
     outcomes: csr_array
     labels: list[tuple[str, str]]  # each outcome's feature and value
     variable_of_outcome: Indices
+    # Per outcome. Ids, and numbers or ranges of them, mean nothing to a customer.
+    reads_well: Mask
 
     @property
     def exist(self) -> bool:
@@ -72,6 +75,9 @@ def build_features(
         outcomes=pattern(items, outcome_of_pair[pair_of_row], (count, len(labels))),
         labels=labels,
         variable_of_outcome=np.array(variables, np.int32),
+        reads_well=np.array(
+            [not (_NAMES_THINGS.search(f) or _FIGURES.fullmatch(v)) for f, v in labels], bool
+        ),
     )
 
 

@@ -1,82 +1,62 @@
-"""Each user's ratings as weights on items: how much the user liked them, and how long ago."""
+"""Each user's events as weights on items: how much the user liked them, and how long ago."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, entry_rows, keep_entries, with_values
-from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, entry_rows, keep_entries, with_values
 from nightrec.pipeline.dataset.data import Dataset
+from nightrec.pipeline.dataset.log import GOAL, INTERESTS, Clock, sum_up
 
-# Times are used when at least this share of the ratings have one that is not a bulk import's.
-_LEAST_TIMED_SHARE = 0.2
-RATED, CHOSEN = 1, 2
-_TIME_STEPS = 2000
+# How a user showed that they like an item, for reasons to say.
+RATED, CHOSEN, VIEWED = 1, 2, 3
+_MOST_STEPS = 255
+_AGE_STEPS, _AGE_SAMPLE = 1000, 1_000_000
+# What a rating in the upper half of the scale counts for, beside a like's 1.
 _LUKEWARM = 0.5
+# Weights that have faded below this are dropped, which keeps long histories quick.
 _NEGLIGIBLE = 0.02
 # Averages start from this many imagined ordinary ratings, so that a few real ones move them little.
 _PRIOR_RATINGS = 5
+# An item is shunned if most of its raters scorned it, and it has under this share of the usual likes.
+_SHUNNED_SHARE = 0.25
+# In counts of likes, a user with more items than this share of the users counts for less per item.
+_USUAL_USERS = 0.99
 
 
-class Timeline:
-    """When the stored ratings were made. Those with no time count as the oldest."""
-
-    def __init__(self, data: Dataset, times: Floats) -> None:
-        self._data, self.times = data, np.nan_to_num(times, nan=0.0)
-
-    @classmethod
-    def of(cls, data: Dataset) -> "Timeline | None":
-        if data.times is None or not len(data.times):
-            return None
-        _, counts = np.unique(data.times[~np.isnan(data.times)], return_counts=True)
-        is_usable = counts.sum() - counts.max(initial=0) >= _LEAST_TIMED_SHARE * len(data.times)
-        return cls(data, data.times) if is_usable else None
-
-    @cached_property
-    def ages(self) -> Floats:
-        """The share of all ratings that came later. Unlike days, it means the same on any site."""
-        ordered = np.sort(self.times)
-        steps = np.unique(ordered[np.linspace(0, len(ordered) - 1, _TIME_STEPS).astype(int)])
-        later = 1 - np.searchsorted(ordered, steps, side="right") / len(ordered)
-        return np.asarray(np.interp(self.times, steps, later), np.float32)
-
-    @cached_property
-    def steps_back(self) -> Indices:
-        """0 for each user's latest rating, 1 for the one before, and so on."""
-        # Equal times are shuffled: in the order of the ids they would show a sequence that never was.
-        luck = np.random.default_rng(0).random(len(self.times), np.float32)
-        return _count_back(self._data.ratings.indptr, self.times, luck)
-
-    def recent_counts(self, half_life: float, weights: Floats | float = 1.0) -> Floats:
-        """Per item, its ratings, each halved for every `half_life` of age."""
-        faded = np.exp2(self.ages / -half_life) * weights
-        return np.bincount(self._data.ratings.indices, faded, self._data.item_count).astype(np.float64)
+def fading(half_life: float) -> Floats:
+    """The weight after each number of steps."""
+    faded: Floats = np.exp2(np.arange(_MOST_STEPS + 1) / -half_life).astype(np.float32)
+    return faded * (faded > _NEGLIGIBLE)
 
 
-@kernel
-def _count_back(starts: Indices, times: Floats, luck: Floats) -> Indices:
-    steps = np.empty(len(times), np.int32)
-    for user in range(len(starts) - 1):
-        shuffled = starts[user] + np.argsort(luck[starts[user] : starts[user + 1]], kind="mergesort")
-        for step, place in enumerate(np.argsort(-times[shuffled], kind="mergesort")):
-            steps[shuffled[place]] = step
-    return steps
+class Sources(NamedTuple):
+    """Each user's items, with how much each counts and how many of the user's occasions came after it."""
+
+    items: Ragged
+    strengths: Floats
+    steps: Indices
+
+    def faded(self, half_life: float, item_count: int) -> csr_array:
+        weights, (starts, members) = self.strengths * fading(half_life)[self.steps], self.items
+        shape = len(starts) - 1, item_count
+        return keep_entries(
+            csr_array((weights, members.view(np.int32), starts.view(np.int32)), shape=shape), weights > 0
+        )
 
 
 class History:
     def __init__(self, data: Dataset) -> None:
-        self.data, self.timeline = data, Timeline.of(data)
+        self.data, self.log, self.clock = data, data.log, data.log.clock
         self.user_sizes = np.diff(data.ratings.indptr)
         self.item_sizes = np.bincount(data.ratings.indices, minlength=data.item_count)
 
     @cached_property
     def preference(self) -> Floats:
         """Per rating: 1 for a like, less for another in the upper half of the scale, and 0 for the rest."""
-        values = self.data.ratings.data
-        valued = values[~np.isnan(values)]
-        ends = np.quantile(valued, [0.001, 0.999], method="nearest") if len(valued) else [np.inf]
-        is_lukewarm = (values >= np.mean(ends)) & (values > max(ends[0], 0))
+        is_lukewarm = self.data.ratings.data >= self.data.scale.lukewarm_from
         return np.where(self.data.liked, np.float32(1), is_lukewarm * np.float32(_LUKEWARM))
 
     @cached_property
@@ -86,15 +66,117 @@ class History:
 
     @cached_property
     def likes(self) -> csr_array:
-        """RATED or CHOSEN: nobody said that they liked what they only bought or played."""
-        is_rated = self.data.has_values & ~np.isnan(self.data.ratings.data[self.data.liked])
-        return with_values(self.data.likes, np.where(is_rated, np.int8(RATED), np.int8(CHOSEN)))
+        """RATED, CHOSEN or VIEWED: nobody said that they liked what they only bought or played."""
+        data = self.data
+        is_rated = data.has_values & (not data.scale.are_counts) & ~np.isnan(data.ratings.data[data.liked])
+        ways = with_values(data.likes, np.where(is_rated, np.int8(RATED), np.int8(CHOSEN)))
+        return ways + (self.touched - data.seen).astype(np.int8) * np.int8(VIEWED) if self.viewed else ways
 
-    def fading_preference(self, half_life: float) -> Floats:
-        """Halved for every `half_life` ratings that the user has made since."""
-        assert self.timeline
-        faded: Floats = self.preference * np.exp2(self.timeline.steps_back / -half_life, dtype=np.float32)
-        return faded * (faded > _NEGLIGIBLE)
+    @cached_property
+    def taken(self) -> Sources:
+        pairs = self.data.pairs
+        return Sources(
+            Ragged.of(self.data.ratings), self.preference, self._occasions_since(pairs.starts, pairs.latest)
+        )
+
+    @cached_property
+    def viewed(self) -> Sources | None:
+        """What each user showed interest in, and has not disliked."""
+        if not self.data.has_views:
+            return None
+        pairs = sum_up(self.log, INTERESTS[0], INTERESTS[-1], self.data.item_count)
+        steps = self._occasions_since(pairs.starts, pairs.latest)
+        own = csr_array((steps + 1.0, pairs.items, pairs.starts), shape=self.data.ratings.shape)
+        own = own - own.multiply(self.data.dislikes)
+        return Sources(Ragged.of(own), np.ones(own.nnz, np.float32), (own.data - 1).astype(np.uint8))
+
+    def lately(self, half_life: float) -> csr_array:
+        """What each user took or viewed, halved for every `half_life` of their occasions since."""
+        taken = self.taken.faded(half_life, self.data.item_count)
+        return taken.maximum(self.viewed.faded(half_life, self.data.item_count)) if self.viewed else taken
+
+    @cached_property
+    def touched(self) -> csr_array:
+        """1 for everything that a user rated, bought or viewed."""
+        return self.data.seen.maximum(self.lately(np.inf)) if self.viewed else self.data.seen
+
+    @cached_property
+    def has_repeats(self) -> bool:
+        """Whether anyone took an item on two occasions."""
+        log, last_occasions = (
+            self.log,
+            with_values(self.data.ratings, self.log.occasions[self.data.pairs.latest]),
+        )
+        rows = np.flatnonzero(log.kinds[: log.starts[-2]] == GOAL)[:: 1 + len(log.items) // _AGE_SAMPLE]
+        users = np.searchsorted(log.starts, rows, side="right") - 1
+        bought = (
+            np.isnan(self.data.ratings[users, log.items[rows]]) | self.data.scale.are_counts
+            if len(rows)
+            else False
+        )
+        return len(rows) > 0 and bool(
+            (bought & (last_occasions[users, log.items[rows]] > log.occasions[rows])).any()
+        )
+
+    def _occasions_since(self, starts: Indices, rows: Indices) -> Indices:
+        if not self.clock or not len(rows):
+            return np.zeros(len(rows), np.uint8)
+        last = self.log.occasions[self.log.starts[1:-1] - 1]
+        steps: Indices = np.repeat(last, np.diff(starts)) - self.log.occasions[rows]
+        return steps.clip(max=_MOST_STEPS).astype(np.uint8)
+
+    def ages(self, rows: Indices | slice) -> Floats:
+        """For these rows of the log, the share of all rows that came later. It means the same on any site."""
+        return np.asarray(np.interp(self.log.days_ago[rows], *self._age_steps), np.float32)
+
+    @cached_property
+    def _age_steps(self) -> tuple[Floats, Floats]:
+        ordered = np.sort(np.append(self.log.days_ago[:: 1 + len(self.log.items) // _AGE_SAMPLE], 0))
+        steps = np.unique(ordered[np.linspace(0, len(ordered) - 1, _AGE_STEPS).astype(int)])
+        return steps, np.searchsorted(ordered, steps) / len(ordered)
+
+    @cached_property
+    def rating_ages(self) -> Floats:
+        return self.ages(self.data.pairs.latest)
+
+    @cached_property
+    def user_ages(self) -> Floats:
+        """The age of each user's last event."""
+        return self.ages(self.log.starts[1:-1] - 1) if len(self.log.items) else np.zeros(self.data.user_count)
+
+    def recent_likes(self, half_life: float) -> Floats:
+        """Per item, the users and guests' orders that liked it, each halved for every `half_life` of age."""
+        total = np.zeros(self.data.item_count)
+        for items, weights, ages in self._votes:
+            total += np.bincount(items, weights * np.exp2(ages / -half_life), len(total))
+        return total
+
+    @cached_property
+    def _votes(self) -> list[tuple[Indices, Floats, Floats]]:
+        """Of users, then of guests. One who takes everything says little about any one item."""
+        log, has_ages = self.log, self.clock >= Clock.SHARED
+        rows = log.starts[-2] + np.flatnonzero(log.kinds[log.of_guests] == GOAL)
+        rows = rows[
+            np.unique(
+                log.occasions[rows] * np.int64(self.data.item_count) + log.items[rows], return_index=True
+            )[1]
+        ]
+        _, orders, order_sizes = np.unique(log.occasions[rows], return_inverse=True, return_counts=True)
+        usual = max(np.quantile(self.user_sizes, _USUAL_USERS, method="higher"), 1)
+        of_users = np.repeat((usual / self.user_sizes.clip(usual)).astype(np.float32), self.user_sizes)
+        usual_order = np.median(order_sizes) if len(rows) else 1
+        return [
+            (
+                self.data.ratings.indices,
+                of_users * self.data.liked,
+                self.rating_ages if has_ages else np.zeros(1),
+            ),
+            (
+                log.items[rows],
+                usual_order / order_sizes.clip(usual_order)[orders],
+                self.ages(rows) * has_ages,
+            ),
+        ]
 
     @cached_property
     def opinions(self) -> Floats:
@@ -103,6 +185,7 @@ class History:
         is_valued = ~np.isnan(values)
         if not is_valued.any():
             return np.zeros(len(values), np.float32)
+        values = np.log1p(values.clip(0)) if self.data.scale.are_counts else values
         values = np.clip(values, *np.quantile(values[is_valued], [0.001, 0.999]))
         values = np.where(is_valued, values - values[is_valued].mean(), 0)
         users = entry_rows(self.data.ratings)
@@ -112,11 +195,22 @@ class History:
     @cached_property
     def like_shares(self) -> Floats:
         """Per item, the share of its raters who liked it."""
-        overall = (self.data.liked.sum() + 1) / (len(self.data.liked) + 1)
-        shares: Floats = (self.data.like_counts + _PRIOR_RATINGS * overall) / (
+        shares: Floats = (self.data.like_counts + _PRIOR_RATINGS * self._like_share) / (
             self.item_sizes + _PRIOR_RATINGS
         )
         return shares
+
+    @cached_property
+    def shunned(self) -> Mask:
+        """Per item, whether its raters clearly disliked it."""
+        scorned = np.bincount(self.data.ratings.indices[self.preference == 0], minlength=self.data.item_count)
+        has_few_likes = self.data.like_counts < _SHUNNED_SHARE * self._like_share * self.item_sizes
+        shunned: Mask = has_few_likes & (2 * scorned > self.item_sizes)
+        return shunned
+
+    @property
+    def _like_share(self) -> float:
+        return float((self.data.liked.sum() + 1) / (len(self.data.liked) + 1))
 
     def most_rated(self, count: int) -> Indices:
         """Up to `count` items, and at least one. An item with a single rater teaches next to nothing."""

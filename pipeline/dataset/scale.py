@@ -1,10 +1,13 @@
 """Which ratings are likes."""
 
 import math
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.dataset.findings import Findings
 
 # This share at each end may be typing errors; and this share may be strays such as 99 on a scale up to 10.
 _TYPOS, _STRAYS = 0.002, 0.05
@@ -12,6 +15,31 @@ _USUAL_TOP = 10
 # On a scale people favour the upper half. With counts, fewer than this share get there.
 _UPPER_SHARE_OF_COUNTS = 0.25
 _ENOUGH_TO_TELL = 20
+
+
+@dataclass(frozen=True)
+class Scale:
+    liked_from: float
+    # The lowest rating in the upper half of the scale. Those below it promote nothing.
+    lukewarm_from: float
+    # Plays or quantities: each row is a purchase, or a return if it is negative.
+    are_counts: bool
+
+
+def read_scale(
+    ratings: Floats | None, liked_from: float | Literal["auto", "counts"], findings: Findings
+) -> Scale:
+    """`ratings` has NaN for a row with no value, and is None if no row has one."""
+    if ratings is None:
+        return Scale(-math.inf, -math.inf, are_counts=True)
+    if liked_from == "auto":
+        threshold, why = choose_liked_from(ratings)
+    else:
+        threshold, why = -math.inf if liked_from == "counts" else liked_from, "as ratings.liked_from says"
+    liked = "Everything" if threshold == -math.inf else f"A rating of {threshold:g} or more"
+    findings.notes.append(f"{liked} counts as a like: {why}.")
+    low, high = np.nanquantile(ratings, [0.001, 0.999], method="nearest")
+    return Scale(threshold, max((low + high) / 2, np.nextafter(max(low, 0), np.inf)), threshold == -math.inf)
 
 
 def choose_liked_from(ratings: Floats) -> tuple[float, str]:

@@ -1,4 +1,4 @@
-"""Times in any usual unit to seconds, without the ones that cannot be true."""
+"""Times, without the ones that cannot be true."""
 
 import time
 
@@ -7,20 +7,8 @@ import numpy as np
 from nightrec.pipeline.arrays import Floats
 
 DAY = 86_400.0
-_JULIAN_DAY_OF_1970 = 2_440_587.5
 # Up to this share of the ratings can be strays, if a gap this long sets them apart.
 _STRAY_SHARE, _STRAY_GAP = 0.01, 2 * 365 * DAY
-
-
-def to_seconds(values: Floats) -> Floats:
-    """From seconds, milliseconds, microseconds or nanoseconds since 1970, or from Julian days."""
-    seconds = values.copy()
-    for _ in range(3):
-        seconds[seconds > 1e11] /= 1000  # as seconds, this would be past the year 5000
-    if len(seconds) and np.fmin.reduce(seconds) > 2.44e6 and np.fmax.reduce(seconds) < 2.5e6:
-        seconds = (seconds - _JULIAN_DAY_OF_1970) * DAY
-    # SQLite counts in milliseconds, and both databases must give the same.
-    return np.round(seconds, 3)
 
 
 def without_strays(seconds: Floats) -> Floats | None:

@@ -3,25 +3,30 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Mask, entry_rows
+from nightrec.pipeline.arrays import Floats, Mask
 from nightrec.pipeline.dataset.data import Dataset
 from nightrec.pipeline.ranking.lists import Lists
 
 METRICS = ("ndcg", "recall", "precision", "coverage", "novelty")
 
 
+def gains(lists: Lists, truth: csr_array) -> Floats:
+    """What `truth` holds for each place."""
+    found = truth[lists.users][
+        np.repeat(np.arange(len(lists.users)), lists.items.shape[1]), lists.items.ravel()
+    ]
+    return np.asarray(found.reshape(lists.items.shape) * lists.filled)
+
+
 def hits(lists: Lists, truth: csr_array) -> Mask:
-    """Which places hold an item that the user liked."""
-    own, width = truth[lists.users], np.int64(truth.shape[1])
-    listed = np.arange(len(lists.users))[:, None] * width + lists.items
-    return np.isin(listed, entry_rows(own) * width + own.indices) & lists.filled
+    return gains(lists, truth) > 0
 
 
 def ndcg(lists: Lists, truth: csr_array) -> Floats:
     """Per user: Σ 1 / log₂(1 + rank) over the hits, as a share of what a perfect list would get."""
-    gains = 1 / np.log2(np.arange(lists.items.shape[1]) + 2)
-    perfect = np.cumsum(gains)[np.diff(truth.indptr)[lists.users].clip(max=len(gains)) - 1]
-    scores: Floats = hits(lists, truth) @ gains / perfect
+    discounts = 1 / np.log2(np.arange(lists.items.shape[1]) + 2)
+    perfect = np.cumsum(discounts)[np.diff(truth.indptr)[lists.users].clip(max=len(discounts)) - 1]
+    scores: Floats = hits(lists, truth) @ discounts / perfect
     return scores
 
 

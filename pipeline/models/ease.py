@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.dataset.history import History
-from nightrec.pipeline.models.model import Context, Model, relative
+from nightrec.pipeline.dataset.history import History, fading
+from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 from nightrec.pipeline.reasons.causes import because_of
@@ -28,8 +28,8 @@ from nightrec.pipeline.settings import Settings
 
 # More items reach further into the catalogue, for time that grows with their cube.
 MOST_ITEMS = 5000
-# Anything less is rounding, not evidence.
-SMALLEST_SCORE = 1e-6
+# With less than this share of the ratings on those items, it adds nothing to the blend.
+_LEAST_COVERED = 0.6
 # Four single-precision matrices can be alive at once, and they get two thirds of the spare memory.
 _BYTES_PER_PAIR = 24
 # The part of the penalty that is the same for all: more of it trusts rare items less.
@@ -73,9 +73,9 @@ class Ease(Model):
     nominations = 80
     # The score is a sum, which cannot tell many weak links from one that is decisive, such as to a sequel.
     signals: ClassVar = {
-        "ease": 0.6,
+        "ease": 8.0,
         "ease_of_opinions": 0,
-        "ease_of_latest": 0.2,
+        "ease_of_latest": 0.5,
         "strongest_link": 0,
         "strongest_link_back": 0,
     }
@@ -84,7 +84,7 @@ class Ease(Model):
         """`dropout` is the penalty per count: more gives smoother weights."""
         history = context.history
         counts = counts or CoCounts(history, context.compute)
-        latest = history.fading_preference(_LATEST_HALF_LIFE) if history.timeline else 0 * history.preference
+        latest = history.preference * fading(_LATEST_HALF_LIFE)[history.taken.steps] * bool(history.clock)
         self._rated, self._strengths = (
             Ragged.of(history.data.ratings),
             (history.opinions, latest, history.preference),
@@ -113,6 +113,13 @@ class Ease(Model):
         counts = CoCounts(context.history, context.compute)
         return (cls(context, dropout, counts) for dropout in configs)
 
+    @classmethod
+    def joins_blend(cls, context: Context, config: float) -> bool:
+        sizes = context.history.item_sizes
+        return bool(
+            sizes[context.history.most_rated(MOST_ITEMS)].sum() >= _LEAST_COVERED * sizes[sizes > 1].sum()
+        )
+
     def scores(self, users: Indices) -> DenseScores:
         values = self._interests[users][:, self._items] @ self.weights
         return DenseScores(users, values, self.columns, SMALLEST_SCORE)
@@ -122,7 +129,7 @@ class Ease(Model):
         links = _follow(
             self._rated, self._strengths, self.weights, self.skew, self.columns.of_item, users, items
         )
-        return [relative(each, candidates) for each in (scores.at(items), *links)]
+        return [scores.at(items), *links]
 
     def reasons(self, scores: DenseScores, lists: Lists) -> Reasons:
         likes = self._likes[lists.users]

@@ -7,13 +7,16 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Indices, entry_rows
-from nightrec.pipeline.models.ease import SMALLEST_SCORE
-from nightrec.pipeline.models.model import Context, Model
+from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
 MOST_ITEMS = 20_000
+# With more ratings the other models need no help, and this one costs the most time.
+_MOST_RATINGS_IN_BLEND = 500_000
+# More factors and iterations fit finer tastes, in time that grows with both.
 _FACTORS = 64
 _ITERATIONS = 10
+# How much more a like weighs than an item that was not taken.
 _MEAN_CONFIDENCE = 5.0
 # Best-sellers and busy users would otherwise take up all the factors.
 _ITEM_POWER, _USER_POWER = -0.35, -0.25
@@ -22,8 +25,8 @@ _PENALTY, _LARGEST_PENALTY = 0.08, 60.0
 
 
 class Ials(Model):
-    nominations = 60
-    signals: ClassVar = {"ials": 0.2}
+    nominations = 40
+    signals: ClassVar = {"ials": 4.0}
 
     def __init__(self, context: Context, config: None) -> None:
         from implicit.cpu.als import AlternatingLeastSquares  # slow to import
@@ -51,6 +54,10 @@ class Ials(Model):
             model.fit(confidence, show_progress=False)
         # In single precision, a product's last digits would depend on the size of the block.
         self._users, self._items = model.user_factors, model.item_factors.astype(np.float64)
+
+    @classmethod
+    def joins_blend(cls, context: Context, config: None) -> bool:
+        return len(context.history.data.liked) <= _MOST_RATINGS_IN_BLEND
 
     def scores(self, users: Indices) -> DenseScores:
         return DenseScores(users, self._users[users] @ self._items.T, self._columns, SMALLEST_SCORE)

@@ -5,7 +5,8 @@ An average would put obscure items with one like first.
 
 from collections.abc import Sequence
 
-from nightrec.pipeline.models.model import Context, LinkModel
+from nightrec.pipeline.models.links import LinkModel
+from nightrec.pipeline.models.model import Context
 from nightrec.pipeline.settings import Knn, Settings
 from nightrec.pipeline.similarity.engine import AllPairs, Search
 from nightrec.pipeline.similarity.measures import MEASURES, Needs

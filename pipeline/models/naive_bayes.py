@@ -8,7 +8,6 @@ The log-odds of an item are those of an item with no features, plus a weight for
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
@@ -18,8 +17,7 @@ from scipy.special import expit, logit
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.model import Context, Model, relative, without_features
-from nightrec.pipeline.models.taste import FeatureTaste
+from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
@@ -41,7 +39,7 @@ class Working(NamedTuple):
 
 
 class NaiveBayes(Model):
-    signals: ClassVar = {"feature_match": 0.2, "naive_bayes": 0.1}
+    signals: ClassVar = {"naive_bayes": 0.1}
     uses_times = False
 
     def __init__(self, context: Context, settings: NaiveBayesSettings) -> None:
@@ -64,28 +62,18 @@ class NaiveBayes(Model):
 
     @classmethod
     def obstacle(cls, context: Context, config: NaiveBayesSettings) -> str | None:
-        return without_features(context)
+        return None if context.history.data.features.exist else "there are no item features"
 
-    def describe(self, scores: "NaiveBayesScores", candidates: Lists) -> Sequence[Floats]:
-        match, has_dislikes = (
-            self._taste.match(candidates.users, candidates.items),
-            len(self._classes[1].members),
-        )
-        return [
-            relative(each, candidates)
-            for each in (match, scores.at(candidates.items) if has_dislikes else 0 * match)
-        ]
-
-    @cached_property
-    def _taste(self) -> FeatureTaste:
-        return FeatureTaste(self._history)
+    @classmethod
+    def joins_blend(cls, context: Context, config: NaiveBayesSettings) -> bool:
+        return context.history.data.dislikes.nnz > 0 and super().joins_blend(context, config)
 
     def reasons(self, scores: "NaiveBayesScores", lists: Lists) -> Reasons:
-        return by_features(self._history.data.features.outcomes, self._history.likes, lists)
+        return by_features(self._history.data.features, self._history.likes, lists)
 
     def explained(self, scores: "NaiveBayesScores", length: int, rules: Rules) -> tuple[Lists, Reasons]:
         lists = scores.best(length, rules)
-        named = by_features(self._history.data.features.outcomes, self._history.likes, lists, scores.weights)
+        named = by_features(self._history.data.features, self._history.likes, lists, scores.weights)
         return lists, named.otherwise(Reasons.where(lists.filled, Reason("Its features fit your ratings")))
 
     def scores(self, users: Indices) -> "NaiveBayesScores":

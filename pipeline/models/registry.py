@@ -1,6 +1,7 @@
 """The models by name. To add one, write its file and give it a line here."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -12,6 +13,11 @@ _CLASSES = (
     "ials:Ials",
     "rp3beta:Rp3Beta",
     "sequels:Sequels",
+    "slim:Slim",
+    "graph_filter:GraphFilter",
+    "buy_again:BuyAgain",
+    "viewed:Viewed",
+    "content:Content",
     "naive_bayes:NaiveBayes",
     "new_items:NewItems",
     "popular:Popular",
@@ -24,7 +30,6 @@ MODELS: Mapping[str, type[Model]] = {
 }
 # It is made of the models that have signals, so it is not one of them.
 BLEND = "blend"
-MEMBERS = tuple(name for name, model in MODELS.items() if model.signals)
 
 Configs = Mapping[str, Any]
 
@@ -34,9 +39,11 @@ def usual_configs(settings: Settings) -> Configs:
 
 
 def fit(names: Iterable[str], context: Context, configs: Configs) -> dict[str, Model]:
-    """Those of these models that the data allows."""
-    return {
-        name: MODELS[name](context, configs[name])
-        for name in dict.fromkeys(names)
-        if not MODELS[name].obstacle(context, configs[name])
-    }
+    """Those of these models that the data allows, with those that they need and those fitted before."""
+    models = dict(context.fitted)
+    for name in names:
+        model = MODELS[name]
+        if name not in models and not model.obstacle(context, configs[name]):
+            models = fit(model.needs, replace(context, fitted=models), configs)
+            models[name] = model(replace(context, fitted=dict(models)), configs[name])
+    return models

@@ -5,12 +5,11 @@
 The last term keeps best-sellers from winning everywhere.
 """
 
-from typing import ClassVar
-
 import numpy as np
 
 from nightrec.pipeline.arrays import with_values
-from nightrec.pipeline.models.model import Context, LinkModel
+from nightrec.pipeline.models.links import LinkModel
+from nightrec.pipeline.models.model import Context
 from nightrec.pipeline.similarity.engine import AllPairs, Search
 
 BETA = 0.5
@@ -20,15 +19,12 @@ _NEIGHBORS = 100
 
 
 class Rp3Beta(LinkModel):
-    nominations = 20
-    signals: ClassVar = {"rp3beta": 0.4}
-
     def __init__(self, context: Context, config: None) -> None:
         history = context.history
-        data = history.data
+        data, touched = history.data, history.touched
+        sizes, raters = np.diff(touched.indptr), np.bincount(touched.indices, minlength=data.item_count) * 1.0
         # With these values and norms, the engine's cosine is the weight.
-        steps = with_values(data.ratings, np.repeat(history.user_sizes, history.user_sizes) ** -0.5)
-        raters = history.item_sizes.astype(np.float64)
+        steps = with_values(touched, np.repeat(sizes, sizes) ** -0.5)
         pairs = AllPairs(
             steps.T,
             [Search("cosine", _NEIGHBORS, shrinkage=SHRINKAGE)],

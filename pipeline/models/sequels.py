@@ -1,4 +1,4 @@
-"""What people rate soon after the items that a user rated last."""
+"""What people take soon after the items that a user took, or looked at, last."""
 
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -6,22 +6,30 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, pattern
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, pattern
+from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.heap import ENTRY, Heap, offer
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.model import Context, LinkModel, without_times
+from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.dataset.log import DISLIKE
+from nightrec.pipeline.models.links import LinkModel, link_signals
+from nightrec.pipeline.models.model import Context, without_order
 
-# Two ratings of one user are linked when at most this many steps apart, more weakly for each step.
+# Two events of one user are linked when at most this many steps apart, more weakly for each step. A longer
+# reach finds more links, and blurs the order.
 _REACH, _FADE = 10, 0.85
 # "Just before" is evidence too, but less.
 _BACKWARDS = 0.5
+# More links reach rarer items, and cost time for every source of every user.
 _NEIGHBORS = 100
+# In the user's occasions.
 _HALF_LIFE = 3
+# Best-sellers follow everything, so counts are divided by these powers of the smoothed totals.
 _SMOOTHING, _SOURCE_POWER, _TARGET_POWER = 5, -0.5, -0.3
 
 
 class _Sequences(NamedTuple):
-    """All ratings, user by user, oldest first."""
+    """Users' events, one user after another, oldest first."""
 
     users: Indices
     items: Indices
@@ -31,29 +39,30 @@ class _Sequences(NamedTuple):
 
 
 class Sequels(LinkModel):
-    nominations = 40
-    signals: ClassVar = {"sequels": 0.1}
+    nominations = 60
+    signals: ClassVar = link_signals("sequels", 0.4)
 
     def __init__(self, context: Context, config: None) -> None:
-        history, compute = context.history, context.compute
-        data, timeline = history.data, history.timeline
-        assert timeline
-        users, items = entry_rows(data.ratings), np.empty_like(data.ratings.indices)
-        items[data.ratings.indptr[1:][users] - 1 - timeline.steps_back] = data.ratings.indices
-        places = Ragged.of(pattern(items, np.arange(len(items)), (data.item_count, len(items))))
-        sizes = history.item_sizes + _SMOOTHING
-        sequences = _Sequences(
-            users, items, places, sizes**_SOURCE_POWER, sizes**_TARGET_POWER * data.listable
-        )
-        blocks = compute.split(
-            np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, history.item_sizes + 1.0
-        )
-        links = vstack(list(compute.map(partial(_link, sequences), blocks)), format="csr")
-        super().__init__(history, history.as_matrix(history.fading_preference(_HALF_LIFE)), links)
+        history = context.history
+        super().__init__(history, history.lately(_HALF_LIFE), _links(history, context.compute))
 
     @classmethod
     def obstacle(cls, context: Context, config: None) -> str | None:
-        return without_times(context)
+        return without_order(context)
+
+
+def _links(history: History, compute: Compute) -> csr_array:
+    log, data = history.log, history.data
+    users = log.users
+    counts = (log.kinds >= 0) & (log.kinds != DISLIKE) & (users < data.user_count)
+    # Looking at an item again and again, or playing it, is one step.
+    counts[1:] &= (log.items[1:] != log.items[:-1]) | (users[1:] != users[:-1])
+    users, items = users[counts], log.items[counts]
+    places = Ragged.of(pattern(items, np.arange(len(items), dtype=np.int32), (data.item_count, len(items))))
+    sizes = np.diff(places.starts) + float(_SMOOTHING)
+    sequences = _Sequences(users, items, places, sizes**_SOURCE_POWER, sizes**_TARGET_POWER * data.listable)
+    blocks = compute.split(np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, sizes)
+    return vstack(list(compute.map(partial(_link, sequences), blocks)), format="csr")
 
 
 def _link(sequences: _Sequences, sources: Indices) -> csr_array:
@@ -67,15 +76,17 @@ def _link(sequences: _Sequences, sources: Indices) -> csr_array:
 @kernel
 def _find_followers(sequences: _Sequences, sources: Indices, heaps: Heap) -> Indices:
     users, items, (starts, places), as_source, as_target = sequences
-    totals, met = np.zeros(len(as_target)), np.empty(len(as_target), np.int64)
+    totals, met = np.zeros(len(as_target)), np.empty(len(as_target) + 1, np.int64)
     counts = np.zeros(len(sources), np.int64)
     for row, source in enumerate(sources):
-        found = 0
+        found, turns, user = 0, 0, -1
         for place in places[starts[source] : starts[source + 1]]:
-            for direction, strength in ((1, 1.0), (-1, _BACKWARDS)):
+            # One user's hundredth purchase of it says less than another's first.
+            turns, user = turns + 1 if users[place] == user else 1, users[place]
+            for direction, strength in ((1, 1.0 / turns), (-1, _BACKWARDS / turns)):
                 for step in range(1, _REACH + 1):
                     other = np.int64(place) + direction * step
-                    if not 0 <= other < len(users) or users[other] != users[place]:
+                    if not 0 <= other < len(users) or users[other] != user:
                         break
                     strength *= _FADE
                     met[found] = items[other]
@@ -83,6 +94,6 @@ def _find_followers(sequences: _Sequences, sources: Indices, heaps: Heap) -> Ind
                     totals[items[other]] += strength
         for item in met[:found]:
             weight, totals[item] = totals[item] * as_source[source] * as_target[item], 0
-            if weight > 0:
+            if weight > 0 and item != source:
                 counts[row] = offer(heaps[row], counts[row], weight, item, weight, 0)
     return counts

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from nightrec.pipeline.arrays import Floats
 from nightrec.pipeline.evaluation.metrics import measure, ndcg
-from nightrec.pipeline.models.blend.model import Blend, FixedWeights
+from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.blend.training import LEAST_USERS, Training, train
 from nightrec.pipeline.models.model import Model
-from nightrec.pipeline.models.registry import BLEND, MODELS, fit, usual_configs
+from nightrec.pipeline.models.registry import BLEND, MODELS, fit
 from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.site import Site
 from nightrec.pipeline.similarity.measures import MEASURES
@@ -33,10 +33,10 @@ def evaluate(site: Site, training: Training | None, every_measure: bool = False)
     wanted = site.settings.recommendations.model
     if training is None:
         notes = ("Too few likes to hold any out: the blend has fixed weights.",) * (wanted == BLEND)
-        return Evaluation(Recipe(wanted, usual_configs(site.settings)), {}, Record(notes=notes))
+        return Evaluation(Recipe.usual(site.context, site.settings), {}, Record(notes=notes))
     recipe, held, users = training.recipe, training.fold.split, training.test_users
     figures, qualities = {}, {}
-    for name, model in _contestants(training, every_measure):
+    for name, model in _contestants(training, site.settings.recommendations.also_store, every_measure):
         lists = training.fold.lists(model, users)
         figures[name], qualities[name] = measure(lists, held.truth, held.train), ndcg(lists, held.truth)
     caution = "" if len(users) >= LEAST_USERS else " With so few, the figures are mostly luck."
@@ -44,7 +44,7 @@ def evaluate(site: Site, training: Training | None, every_measure: bool = False)
         f"Held out {held.kind.value}, and scored the lists of {len(users):,} users whom the blend "
         f"was not fitted on.{caution}",
     )
-    if isinstance(recipe.ranker, FixedWeights):
+    if not training.example_count:
         notes += ("Too few users to learn from: the blend has fixed weights.",)
     if wanted == BLEND and (winner := clear_winner(qualities)):
         recipe = replace(recipe, model=winner)
@@ -54,16 +54,24 @@ def evaluate(site: Site, training: Training | None, every_measure: bool = False)
 
 def clear_winner(qualities: dict[str, Floats]) -> str | None:
     """The best single model, if its lead over the blend is more than two standard errors."""
-    best = max((name for name in qualities if name in MODELS), key=lambda name: qualities[name].mean())
+    best = max(
+        (name for name in qualities if name in MODELS and MODELS[name].fills_lists),
+        key=lambda name: qualities[name].mean(),
+    )
     leads = qualities[best] - qualities[BLEND]
     return best if len(leads) >= LEAST_USERS and leads.mean() > 2 * leads.std() / len(leads) ** 0.5 else None
 
 
-def _contestants(training: Training, every_measure: bool) -> Iterator[tuple[str, Model | Blend]]:
-    context, configs, members = training.fold.context, training.recipe.configs, training.trial.members
+def _contestants(
+    training: Training, stored: tuple[str, ...], every_measure: bool
+) -> Iterator[tuple[str, Model | Blend]]:
+    context, configs = training.fold.context, training.recipe.configs
     yield BLEND, training.trial
-    yield from members.items()
-    yield from fit((name for name in MODELS if name not in members), context, configs).items()
+    # The others cost a fit each, so a night compares only those that it uses.
+    wanted = MODELS if every_measure else (*training.recipe.members, training.recipe.model, *stored)
+    yield from fit(
+        (name for name in wanted if name != BLEND), replace(context, fitted=training.models), configs
+    ).items()
     for name in ("item_knn", "user_knn") if every_measure else ():
         for other in MEASURES:
             for model in fit([name], context, {name: replace(configs[name], measure=other)}).values():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.model import Model
 from nightrec.pipeline.models.popular import Popular
-from nightrec.pipeline.models.registry import BLEND, MEMBERS, MODELS, fit
+from nightrec.pipeline.models.registry import BLEND, MODELS, fit
 from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.rows import list_rows, model_list_rows
 from nightrec.pipeline.night.run import Run
@@ -43,44 +43,55 @@ class Lister:
 
     name: str
     main: Model | Blend
-    stored: dict[str, Model]
-    popular: Popular
+    models: Mapping[str, Model]
+    stored: tuple[str, ...]
     rules: Rules
+    # What the main model must leave to the very end of a list.
+    shunned: Mask
     length: int
     record: Record
 
+    @property
+    def popular(self) -> Popular:
+        popular = self.models["popular"]
+        assert isinstance(popular, Popular)
+        return popular
+
     def __call__(self, users: Indices) -> UserLists:
-        chosen, reasons = self.main.explained(self.main.scores(users), self.length, self.rules)  # type: ignore[arg-type]
+        scores: Any = self.main.scores(users)
+        chosen, reasons = self.main.explained(scores, self.length, self.rules.without(self.shunned))
         popular = self.popular.scores(users)
         final = popular.fill(chosen, self.rules)
         is_filler = final.filled & ~chosen.filled
         reasons = reasons.otherwise(self.popular.reasons(popular, final).only(is_filler))
-        own = {
-            name: chosen if model is self.main else model.scores(users).best(self.length, self.rules)
-            for name, model in self.stored.items()
-        }
+        own = {name: self.models[name].own_lists(users, self.length, self.rules) for name in self.stored}
         # Fillers score 0, so that no score is above one of a better rank.
         return UserLists(final._replace(scores=chosen.scores), is_filler, reasons, own)
 
     @property
     def bytes_per_user(self) -> int:
-        sizes = [self.main.bytes_per_user, *(model.bytes_per_user for model in self.stored.values())]
+        sizes = [self.main.bytes_per_user, *(self.models[name].bytes_per_user for name in self.stored)]
         return max(sizes) + (5 + len(sizes)) * self.length * _BYTES_PER_ROW
 
 
 def fit_models(site: Site, recipe: Recipe, neighbors: Mapping[str, csr_array]) -> Lister:
     context, config = replace(site.context, neighbors=neighbors), site.settings.recommendations
-    needed = MEMBERS if recipe.model == BLEND else [recipe.model]
+    needed = recipe.members if recipe.model == BLEND else [recipe.model]
     models = fit([*needed, *config.also_store, "popular"], context, recipe.configs)
-    main = Blend(models, context.history, recipe.ranker) if recipe.model == BLEND else models[recipe.model]
-    stored, popular = {name: models[name] for name in config.also_store if name in models}, models["popular"]
-    assert isinstance(popular, Popular)
+    main = (
+        Blend(recipe.members, models, context.history, recipe.ranker)
+        if recipe.model == BLEND
+        else models[recipe.model]
+    )
+    stored = tuple(name for name in dict.fromkeys(config.also_store) if name in models)
     notes = tuple(
         f"Skipped {name}: {MODELS[name].obstacle(context, recipe.configs[name])}."
         for name in config.also_store
-        if name not in stored
+        if name not in stored and ("also_store" in config.model_fields_set or name != "buy_again")
     )
-    return Lister(recipe.model, main, stored, popular, site.rules, config.top_k, Record(notes=notes))
+    # A model that was asked for by name keeps to its definition.
+    shunned = context.history.shunned & (config.model == BLEND)
+    return Lister(recipe.model, main, models, stored, site.rules, shunned, config.top_k, Record(notes=notes))
 
 
 def write_lists(run: Run, site: Site, lister: Lister) -> Record:

@@ -1,6 +1,7 @@
 """Indices back to ids: the rows of the output tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,15 @@ def model_list_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
     return _interleave(
         {model: (_owners(own), list_rows(own, names)) for model, own in lists.items()}, "model"
     )
+
+
+def related_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
+    columns = ["item_id", "rank", "other_item_id", "score"]
+    of_items = replace(names, users=names.items)
+    parts = {
+        name: (_owners(own), list_rows(own, of_items).rename_columns(columns)) for name, own in lists.items()
+    }
+    return _interleave(parts, "relation")
 
 
 def _owners(lists: Lists) -> Indices:

@@ -20,6 +20,7 @@ from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import Run
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.settings import Settings
+from nightrec.pipeline.similarity.alike import find_alike
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,15 @@ def read_site(settings: Settings, compute: Compute) -> Site:
 def make_site(inputs: Inputs, settings: Settings, compute: Compute) -> Site:
     read, config = inputs.row_counts(), settings.recommendations
     compute = replace(compute, memory_limit=spare_memory(sum(read.values()), compute.memory_limit))
-    data, names, findings = build_dataset(inputs, settings.ratings)
+    data, names, findings = build_dataset(inputs, settings)
     rules, plan = (
         Rules.of(data, config.max_per_feature, config.allow_repeats),
         make_plan(data, settings, compute),
     )
-    context, main = Context(History(data), compute, plan.pairs_users), config.model
+    context, main = (
+        Context(History(data), compute, find_alike(data.words, compute), plan.pairs_users),
+        config.model,
+    )
     if main != BLEND and (obstacle := MODELS[main].obstacle(context, usual_configs(settings)[main])):
         raise NightrecError(f"{main} cannot be used: {obstacle}. Choose another recommendations.model.")
     size = {

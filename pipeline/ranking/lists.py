@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Mask
 
@@ -28,6 +29,13 @@ class Lists(NamedTuple):
     @property
     def filled(self) -> Mask:
         return np.arange(self.items.shape[1]) < self.lengths[:, None]
+
+    def to_matrix(self, width: int) -> csr_array:
+        """The scores, a row for each list."""
+        starts = np.append(0, np.cumsum(self.lengths)).astype(np.int32)
+        return csr_array(
+            (self.scores[self.filled], self.items[self.filled], starts), shape=(len(self.users), width)
+        )
 
     def copy(self) -> "Lists":
         return Lists(self.users, self.items.copy(), self.scores.copy(), self.lengths.copy())

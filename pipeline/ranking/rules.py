@@ -39,3 +39,18 @@ class Rules(NamedTuple):
             capped_values=Ragged.of(data.features.sets[:, capped]),
             caps=np.array([limits[features[column]] for column in capped], np.int64),
         )
+
+    @classmethod
+    def for_items(cls, listable: Mask) -> "Rules":
+        """For lists that belong to items: none holds its own item."""
+        count, own = len(listable), np.arange(len(listable) + 1, dtype=np.uint32)
+        return cls(
+            listable, Ragged(own, own[:-1]), cls.nobodys(count), cls.nobodys(count), np.zeros(0, np.int64)
+        )
+
+    @staticmethod
+    def nobodys(count: int) -> Ragged:
+        return Ragged(np.zeros(count + 1, np.uint32), np.zeros(0, np.uint32))
+
+    def without(self, items: Mask) -> "Rules":
+        return self._replace(listable=self.listable & ~items)

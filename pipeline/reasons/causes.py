@@ -3,19 +3,26 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, keep_entries
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.dataset.history import RATED
+from nightrec.pipeline.dataset.features import Features
+from nightrec.pipeline.dataset.history import RATED, VIEWED
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.scores import ProductScores
 from nightrec.pipeline.reasons.wording import UNKNOWN, Reason, Reasons, Subject
+
+# Below this cosine, two texts may share no more than a colour or a size.
+_MUCH_ALIKE = 0.25
 
 
 def because_of(causes: Indices, likes: csr_array) -> Reasons:
     """Name these items, where they are not -1. `likes` is `History.likes`, with a row for each list."""
     rows = np.repeat(np.arange(len(causes)), causes.shape[1])
     ways = likes[rows, causes.ravel().clip(0)].reshape(causes.shape) * (causes >= 0)
-    options = UNKNOWN, *(Reason(f"Because you {verb} ", Subject.ITEM) for verb in ("liked", "chose"))
+    options = (
+        UNKNOWN,
+        *(Reason(f"Because you {verb} ", Subject.ITEM) for verb in ("liked", "chose", "viewed")),
+    )
     return Reasons(options, ways.astype(np.int16), causes * (ways > 0))
 
 
@@ -25,6 +32,30 @@ def by_links(scores: ProductScores, likes: csr_array, lists: Lists) -> Reasons:
     liked = scores.left.multiply(likes > 0).tocsr()
     links = Ragged.of(scores.right), scores.right.data
     return because_of(_strongest_links(Ragged.of(liked), liked.data.astype(np.float64), *links, lists), likes)
+
+
+def by_likeness(alike: csr_array, likes: csr_array, lists: Lists) -> Reasons:
+    """The user's item that is most like the listed one, if it is much like it."""
+    own = likes[lists.users]
+    causes = _most_alike(Ragged.of(own), Ragged.of(alike), alike.data, lists)
+    return Reasons.where(causes >= 0, Reason("Similar to ", Subject.ITEM), causes)
+
+
+@kernel
+def _most_alike(liked: Ragged, alike: Ragged, cosines: Floats, lists: Lists) -> Indices:
+    """Each item's neighbours come best first."""
+    causes, last_row = np.full(lists.items.shape, -1, np.int32), np.full(len(alike.starts), -1, np.int32)
+    for row, length in enumerate(lists.lengths):
+        for item in liked.members[liked.starts[row] : liked.starts[row + 1]]:
+            last_row[item] = row
+        for place in range(length):
+            for link in range(
+                alike.starts[lists.items[row, place]], alike.starts[lists.items[row, place] + 1]
+            ):
+                if last_row[alike.members[link]] == row and cosines[link] >= _MUCH_ALIKE:
+                    causes[row, place] = alike.members[link]
+                    break
+    return causes
 
 
 @kernel
@@ -48,13 +79,14 @@ def _strongest_links(
 
 
 def by_features(
-    outcomes: csr_array, likes: csr_array, lists: Lists, log_odds: Floats | None = None
+    described: Features, likes: csr_array, lists: Lists, log_odds: Floats | None = None
 ) -> Reasons:
     """Of the item's features that the user has liked, the one with the highest naive Bayes `log_odds`.
 
     Without those, it is the one that most exceeds, among the user's likes, its share of the catalogue.
     """
-    likes = likes[lists.users]
+    outcomes, likes = described.outcomes, likes[lists.users]
+    likes = keep_entries(likes, likes.data != VIEWED)
     has_rated = (likes == RATED).sum(axis=1) == np.diff(likes.indptr)
     likes = (likes > 0).astype(np.float32)
     own = outcomes[lists.items.ravel()]
@@ -67,6 +99,7 @@ def by_features(
         strengths = counts * np.log(counts.clip(1) / expected.clip(1e-9))
     else:
         strengths = log_odds[rows, features] * (counts > 0)
+    strengths = strengths * described.reads_well[features]
     most = np.zeros(lists.items.size)
     np.maximum.at(most, places, strengths)
     wins = (strengths > 0) & (strengths == most[places])

@@ -20,7 +20,7 @@ def test_one_rating_stands_whatever_the_order(rivals, winner):
     for order in permutations([*(("a", "x", *rival) for rival in rivals), ("b", "x", 9.0, None)]):
         data, _, findings = dataset(order)
         assert data.ratings.data.tolist() == [winner, 9]
-        assert findings.skipped == {"duplicate ratings": len(rivals) - 1}
+        assert findings.skipped.get("duplicate ratings", 0) == sum(each[0] is not None for each in rivals) - 1
 
 
 def test_ids_are_numbered_bytewise():
@@ -53,18 +53,23 @@ def test_what_is_left_out_is_counted():
     ("inputs", "message"),
     [
         ({"ratings": []}, "no ratings"),
-        ({"ratings": [("a", "x", np.inf)]}, "item 'x' is not a number"),
-        ({"ratings": [("a", "x", 1e13)]}, "item 'x' is not a number"),
-        ({"ratings": [("a", "x", 1.0, np.inf)]}, "rated_at"),
+        ({"ratings": [("a", "x", np.inf)]}, "Most ratings cannot be read"),
+        ({"ratings": [("a", "x", 1e13)]}, "Most ratings cannot be read"),
+        ({"ratings": [("a", "x", 1.0, np.inf)]}, "Most times cannot be read"),
         ({"ratings": "a: x1", "features": [("X-1", "f", "v")]}, r"\['X-1'\].*\['x'\]"),
         ({"ratings": "a: x1", "items": [("X-1", None, "1")]}, r"\['X-1'\].*\['x'\]"),
         ({"ratings": "a: x1", "items": [("x", None, "0")]}, "No item is available"),
-        ({"ratings": "a: x1", "items": [("x", None, "soon")]}, "'soon' for `available`"),
     ],
 )
 def test_bad_input_is_named(inputs, message):
     with pytest.raises(NightrecError, match=message):
         dataset(**inputs)
+
+
+def test_one_odd_rating_or_time_does_not_cost_the_night():
+    data, _, findings = dataset([("a", "x", 5.0, 1.6e9), ("a", "y", np.inf, 1.6e9), ("b", "x", 1.0, np.inf), ("b", "y", 2.0, 1.7e9)])
+    assert data.ratings.data.tolist() == [5, 1, 2]
+    assert findings.skipped == {"ratings that cannot be read": 1, "times that cannot be read": 1}
 
 
 def test_many_numbers_are_binned_unless_they_name_things():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nightrec.pipeline.dataset.scale import choose_liked_from
-from nightrec.pipeline.dataset.times import DAY, to_seconds, without_strays
+from nightrec.pipeline.dataset.times import DAY, without_strays
 
 EVERYTHING = -np.inf
 random = np.random.default_rng(0)
@@ -39,11 +39,6 @@ random = np.random.default_rng(0)
 )
 def test_liked_from(ratings, expected):
     assert choose_liked_from(np.array(ratings, float))[0] == expected
-
-
-@pytest.mark.parametrize("written", [1.7e9, 1.7e12, 1.7e15, 1.7e18, 2440587.5 + 1.7e9 / DAY])
-def test_every_unit_gives_seconds(written):
-    assert to_seconds(np.array([written, np.nan]))[0] == 1.7e9
 
 
 @pytest.mark.parametrize("strays", [[4.1e9], [4.1e9] * 20, [1.6e9], [0]])

@@ -23,14 +23,14 @@ def test_the_split_suits_the_data_and_keeps_its_parts_apart(users, timed, kind):
 @pytest.mark.parametrize("kind", [HoldOut.FUTURE, HoldOut.LATEST])
 def test_what_is_held_out_comes_later(kind):
     data = dataset(club_ratings(90))[0]
-    users = entry_rows(data.ratings)
+    users, days_ago = entry_rows(data.ratings), data.log.days_ago[data.pairs.latest]
     is_kept = split(data, kind).train.seen[users, data.ratings.indices] > 0
     for own in [users >= 0] if kind is HoldOut.FUTURE else [users == user for user in range(90)]:
-        assert data.times[own & is_kept].max() < data.times[own & ~is_kept].min()
+        assert days_ago[own & is_kept].min() > days_ago[own & ~is_kept].max()
 
 
 def test_likes_that_no_list_could_hold_are_not_counted():
-    items = [(item, item, str(item.startswith("Jazz"))) for item, _, _ in club_features()]
+    items = [(item, item, str(item.startswith("Jazz")).lower()) for item, _, _ in club_features()]
     data = dataset([*club_ratings(90), ("newcomer", "Jazz-1", 5.0, 1.64e9)], items=items)[0]
     found = split(data, HoldOut.FUTURE)
     assert data.listable[found.truth.indices].all()

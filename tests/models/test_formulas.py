@@ -58,7 +58,7 @@ def test_rp3beta_is_a_walk_of_two_steps(models):
 def test_sequels_count_what_comes_soon_after(models):
     ratings, counts = models.data.ratings, Counter()
     for start, stop in zip(ratings.indptr, ratings.indptr[1:], strict=False):
-        in_order = ratings.indices[start:stop][np.argsort(models.data.times[start:stop])]
+        in_order = ratings.indices[start:stop][np.argsort(models.data.pairs.latest[start:stop])]
         for (early, source), (late, target) in permutations(enumerate(in_order), 2):
             if abs(late - early) <= 10:
                 counts[source, target] += 0.85 ** abs(late - early) * (1 if late > early else 0.5)

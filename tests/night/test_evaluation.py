@@ -5,9 +5,7 @@ import pytest
 
 from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.evaluation.splits import most_lifelike_split
-from nightrec.pipeline.models.blend import training
-from nightrec.pipeline.models.blend.model import FixedWeights
-from nightrec.pipeline.models.blend.ranker import Ranker
+from nightrec.pipeline.models.blend import fold, training
 from nightrec.pipeline.night.evaluation import clear_winner, evaluate, learn
 from nightrec.pipeline.night.lists import fit_models
 from tests.site import random_ratings
@@ -28,7 +26,7 @@ def test_the_blend_learns_tastes_and_a_rerun_on_shuffled_rows_gives_the_same():
         models, _ = models_of(rows, club_features())
         found = study(models)
         runs.append((found.figures, final_lists(models, found.recipe)))
-    assert isinstance(found.recipe.ranker, Ranker)
+    assert len(found.recipe.ranker.bias)
     assert found.figures["blend"]["ndcg"] > 2 * found.figures["popular"]["ndcg"]
     np.testing.assert_equal(*runs)
 
@@ -37,7 +35,7 @@ def test_the_blend_learns_tastes_and_a_rerun_on_shuffled_rows_gives_the_same():
 def test_no_model_is_fitted_on_a_held_out_like(monkeypatch, users, timed):
     models, _ = models_of(club_ratings(users, timed), club_features())
     fitted_on = set()
-    monkeypatch.setattr(training, "History", lambda data: fitted_on.add(data) or History(data))
+    monkeypatch.setattr(fold, "History", lambda data: fitted_on.add(data) or History(data))
     study(models, every_measure=True)
     held_out = most_lifelike_split(models.data).truth
     assert len(fitted_on) > 1
@@ -59,14 +57,14 @@ def test_the_blend_is_scored_on_users_that_it_was_not_fitted_on(monkeypatch):
         examples.signals[:, 0, 0] = owners
         return owners, examples
 
-    def fit(examples):
+    def fit(examples, start):
         fits.append(set(examples.signals[:, 0, 0].astype(int)))
-        return FixedWeights()
+        return start
 
     monkeypatch.setattr(training.Fold, "examples", tagged)
-    monkeypatch.setattr(training, "_fit", fit)
+    monkeypatch.setattr(training, "fit_ranker", fit)
     test_users = set(learn(models_of(club_ratings(90))[0].site).test_users)
-    trial, final = fits
+    trial, final = sorted(fits, key=len)
     assert trial
     assert not trial & test_users
     assert final > test_users

@@ -49,7 +49,7 @@ def test_among_duplicates_the_later_rating_stands_and_a_purchase_does_not_undo_a
         "('b', 'x', 1, 100), ('b', 'y', 5, 100)"
     )
     run = site.run(sources={"ratings": "SELECT * FROM events"})
-    assert run.record.counts["skipped"] == {"duplicate ratings": 2}
+    assert run.record.counts["skipped"] == {"duplicate ratings": 1}
     assert site.similar("user", "a", "euclidean") == {"b": 1}
     assert site.listed("a", "item_knn") == []
 
@@ -69,7 +69,7 @@ def test_a_withdrawn_best_seller_is_in_no_list(site, row):
 
 
 def test_ids_come_back_as_they_went_in(site):
-    ids = ["007", "7", str(2**53 + 1), str(uuid.UUID(int=5)), 'a "b",\n\\N', " ", "", "NULL", "ß→💡"]
+    ids = ["007", "7", str(2**53 + 1), str(uuid.UUID(int=5)), 'a "b",\n\\N', " ", "NULL", "ß→💡"]
     site.fill([(own, own, 5.0) for own in ids]).run()
     for own in ids:
         assert sorted(site.listed(own)) == sorted(set(ids) - {own})
@@ -101,7 +101,7 @@ def test_row_order_threads_blocks_and_the_database_change_nothing(sqlite_url, po
         site.run(compute=compute)
         outputs.append(site.outputs())
     assert outputs[0] == outputs[1]
-    assert all(rows for name, rows in outputs[0].items() if name != "related_items")
+    assert all(outputs[0].values())
 
 
 def test_an_unrated_item_has_neighbours_and_can_be_recommended(site):

@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from nightrec.pipeline.models.blend.model import SIGNALS
+from nightrec.pipeline.models.blend.model import signals_of
 from nightrec.pipeline.models.registry import BLEND, MODELS
+from nightrec.pipeline.ranking.ranker import Ranker
 from nightrec.pipeline.reasons.wording import Wording, feature_phrase
 from tests.tastes import club_features, club_of, club_ratings, models_of, named
 
@@ -26,13 +27,14 @@ def explained(model, models, names):
     ]
 
 
-@pytest.mark.parametrize("name", [BLEND, *MODELS])
+@pytest.mark.parametrize("name", [BLEND, *sorted(MODELS.keys() - {"buy_again", "viewed"})])
 def test_reasons_are_true(clubs, name):
     rows = explained(clubs[0][name], *clubs)
     assert len(rows) == 180
     for user, item, reason, because in rows:
         if because:
-            assert reason == f"Because you liked {because}"
+            assert reason in (f"Because you liked {because}", f"Similar to {because}")
+            assert name != "new_items" or club_of(because) == club_of(item)
             assert (user, because) in LIKES
         elif reason.startswith("You often like"):
             assert reason == f"You often like {club_of(user)}" == f"You often like {club_of(item)}"
@@ -53,17 +55,14 @@ def test_the_named_item_is_the_one_that_added_most(name):
     ("signal", "start"),
     [
         ("ease", "Because you"),
-        ("feature_match", "You often"),
-        ("recent_raters", "Popular lately"),
+        ("word_match", "You often"),
+        ("recent_likes", "Popular lately"),
         ("raters", "Popular"),
     ],
 )
 def test_the_blend_names_the_signal_that_ranked_the_item(clubs, signal, start):
-    class OneSignal:
-        def scores(self, signals):
-            return signals[..., list(SIGNALS).index(signal)].astype(float)
-
-    rows = explained(clubs[0].blend(OneSignal()), *clubs)
+    ranker = Ranker.fixed(name == signal for name in signals_of(clubs[0].recipe.members))
+    rows = explained(clubs[0].blend(ranker), *clubs)
     # The rest are items of which that story would be untrue, such as one that is much rated but not liked.
     assert Counter(" ".join(reason.split()[:2]) for _, _, reason, _ in rows)[start] > 0.9 * len(rows)
 

@@ -1,70 +1,81 @@
 """The blend: its members nominate candidates and describe them, and the ranker scores them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
-from nightrec.pipeline.arrays import Floats, Indices, entry_rows
+from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.history import History
-from nightrec.pipeline.models.blend.candidates import nominate
-from nightrec.pipeline.models.blend.ranker import Ranker
-from nightrec.pipeline.models.model import CANDIDATES, Model
-from nightrec.pipeline.models.registry import MEMBERS, MODELS
+from nightrec.pipeline.dataset.log import Clock
+from nightrec.pipeline.models.model import Model
+from nightrec.pipeline.models.registry import MODELS
+from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate
 from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.ranker import Ranker
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Scores
-from nightrec.pipeline.ranking.top_k import Picker, pick_from_candidates
 from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons, Subject
 
 _OF_USERS = ("user_size", "user_like_share", "user_absence")
-SIGNALS = {name: weight for member in MEMBERS for name, weight in MODELS[member].signals.items()}
-SIGNALS |= dict.fromkeys(_OF_USERS, 0.0)
-_PLACES = {member: [list(SIGNALS).index(name) for name in MODELS[member].signals] for member in MEMBERS}
+# The members share this much starting weight, however many they are. More makes the start surer of itself.
+_RELATIVE_WEIGHT = 2.5
 
 
-class FixedWeights:
-    """Stands in for a ranker when there is too little to learn one from."""
-
-    def scores(self, signals: Floats) -> Floats:
-        scores: Floats = signals @ np.array(list(SIGNALS.values()))
-        return scores
+def signals_of(members: Sequence[str]) -> dict[str, float]:
+    """Their names, in order, and the weights that the ranker starts from."""
+    relative = [MODELS[member].signals for member in members if not MODELS[member].absolute_signals]
+    scale = _RELATIVE_WEIGHT / sum(weight for signals in relative for weight in signals.values())
+    return {
+        name: weight * (1 if MODELS[member].absolute_signals else scale)
+        for member in members
+        for name, weight in MODELS[member].signals.items()
+    } | dict.fromkeys(_OF_USERS, 0.0)
 
 
 class Blend:
-    def __init__(self, models: Mapping[str, Model], history: History, ranker: Ranker | FixedWeights) -> None:
-        self.members, self.ranker = {name: models[name] for name in MEMBERS if name in models}, ranker
+    def __init__(
+        self, members: Sequence[str], models: Mapping[str, Model], history: History, ranker: Ranker
+    ) -> None:
+        """A member that is not among the `models` has signals of 0."""
+        self.members, self.ranker = {name: models[name] for name in members if name in models}, ranker
+        names = list(signals_of(members))
+        self._places = {name: [names.index(each) for each in MODELS[name].signals] for name in self.members}
         self._of_users = _user_facts(history)
-        self.bytes_per_user = sum(each.bytes_per_user for each in self.members.values()) + 800 * CANDIDATES
+        self.bytes_per_user = (
+            max(each.bytes_per_user for each in self.members.values()) + 16 * len(names) * CANDIDATES
+        )
 
     def scores(self, users: Indices) -> "BlendScores":
         return BlendScores(self, users, {name: model.scores(users) for name, model in self.members.items()})
 
     def describe(self, scores: "BlendScores", candidates: Lists) -> Floats:
-        """Users × candidates × signals. One that this data cannot give is 0."""
-        signals = np.zeros((len(SIGNALS), *candidates.items.shape), np.float32)
+        """Users × candidates × signals."""
+        signals = np.zeros((len(self.ranker.linear), *candidates.items.shape), np.float32)
         for name, model in self.members.items():
-            for place, values in zip(
-                _PLACES[name], model.describe(scores.parts[name], candidates), strict=True
-            ):
+            described = model.describe(scores.parts[name], candidates)
+            for place, values in zip(self._places[name], described, strict=True):
                 signals[place] = values
+                if not model.absolute_signals:
+                    _make_relative(signals[place], candidates.lengths)
         signals[-len(_OF_USERS) :] = self._of_users[:, candidates.users, None]
         return np.ascontiguousarray(np.moveaxis(signals, 0, -1))
 
     def explained(self, scores: "BlendScores", length: int, rules: Rules) -> tuple[Lists, Reasons]:
         """A row's reason is the true one of the member whose signals most lifted it above its rivals."""
-        candidates, signals = scores.ranked(length, rules)
-        lists = _best(candidates, length, rules)
+        candidates, signals = scores.candidates(length, rules)
+        lists = best_of(self.ranker.rank(candidates, signals), length, rules)
         places = (lists.items[:, :, None] == candidates.items[:, None, :]).argmax(axis=2)
-        listed = np.take_along_axis(signals, places[:, :, None], axis=1)
+        listed = signals[np.arange(len(places))[:, None], places]
         weights = candidates.filled / candidates.lengths.clip(1)[:, None]
-        ordinary = np.minimum(listed, weights[:, None, :].astype(np.float32) @ signals)
-        told = [model.reasons(scores.parts[name], lists) for name, model in self.members.items()]
-        remainders = np.array([
-            self.ranker.scores(np.where(np.isin(np.arange(len(SIGNALS)), _PLACES[name]), ordinary, listed))
-            for name in self.members
-        ])  # fmt: skip
+        ordinary = weights[:, None, :].astype(np.float32) @ signals
+        told, remainders = [], []
+        for name, model in self.members.items():
+            told.append(model.reasons(scores.parts[name], lists))
+            is_own = np.isin(np.arange(signals.shape[-1]), self._places[name])
+            remainders.append(self.ranker.scores(np.where(is_own, ordinary, listed)))
 
         def strongest(allowed: list[Reasons]) -> Reasons:
             best = np.where([each.chosen > 0 for each in allowed], remainders, np.inf).argmin(axis=0)
@@ -78,8 +89,6 @@ class Blend:
 
 @dataclass(frozen=True)
 class BlendScores:
-    """A score is the chance that, of the user's candidates, this is the next one that they like."""
-
     blend: Blend
     users: Indices
     parts: Mapping[str, Scores]
@@ -90,20 +99,22 @@ class BlendScores:
         lists = nominate(turns, rules, length)
         return lists, self.blend.describe(self, lists)
 
-    def ranked(self, length: int, rules: Rules) -> tuple[Lists, Floats]:
-        lists, signals = self.candidates(length, rules)
-        raw = np.where(lists.filled, self.blend.ranker.scores(signals), -np.inf)
-        odds = np.exp(raw - raw.max(axis=1, keepdims=True, initial=-1e30))
-        return lists._replace(scores=odds / odds.sum(axis=1, keepdims=True).clip(1)), signals
-
     def best(self, length: int, rules: Rules) -> Lists:
-        return _best(self.ranked(length, rules)[0], length, rules)
+        return best_of(self.blend.ranker.rank(*self.candidates(length, rules)), length, rules)
 
 
-def _best(candidates: Lists, length: int, rules: Rules) -> Lists:
-    lists = Lists.empty(candidates.users, length)
-    pick_from_candidates(Picker.of(lists, rules), candidates)
-    return lists
+@kernel
+def _make_relative(scores: Floats, lengths: Indices) -> None:
+    """Comparable between users with long and short histories, and with outliers drawn in."""
+    for row, length in enumerate(lengths):
+        own, squares = scores[row], 0.0
+        usual = min(length, CANDIDATES)  # so that longer lists do not shift the scale
+        for place in range(usual):
+            squares += own[place] ** 2
+        scale = np.float32(3 / (np.sqrt(squares / max(usual, 1)) + 1e-9))
+        for place in range(len(own)):
+            score = own[place] * scale * np.float32(place < length)
+            own[place] = score / np.sqrt(np.sqrt(np.float32(1) + score * score * np.sqrt(np.abs(score))))
 
 
 def _user_facts(history: History) -> Floats:
@@ -113,8 +124,6 @@ def _user_facts(history: History) -> Floats:
     facts[0] = np.log1p(sizes)
     if data.dislikes.nnz:
         facts[1] = (np.diff(data.likes.indptr) + 1) / (sizes + 2)
-    if history.timeline:
-        last_active = np.ones(data.user_count, np.float32)
-        np.minimum.at(last_active, entry_rows(data.ratings), history.timeline.ages)
-        facts[2] = np.log(last_active + 0.01)
+    if history.clock >= Clock.SHARED:
+        facts[2] = np.log(history.user_ages + 0.01)
     return facts

@@ -4,74 +4,53 @@ The held-out users are halved. Tuning and a trial ranker use the validation half
 give honest figures. The ranker that makes the lists is fitted on both.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Indices
-from nightrec.pipeline.dataset.history import History
-from nightrec.pipeline.evaluation.metrics import hits, ndcg
+from nightrec.pipeline.arrays import Indices, Mask
+from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.evaluation.metrics import ndcg
 from nightrec.pipeline.evaluation.splits import HoldOut, Split, most_lifelike_split, split
-from nightrec.pipeline.models.blend.model import Blend, FixedWeights
-from nightrec.pipeline.models.blend.ranker import Examples, Ranker
+from nightrec.pipeline.models.blend.fold import Fold
+from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.model import Context, Model
-from nightrec.pipeline.models.registry import MEMBERS, MODELS, Configs, fit, usual_configs
-from nightrec.pipeline.ranking.lists import Lists
-from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.models.registry import MODELS, fit
+from nightrec.pipeline.ranking.ranker import Examples, Ranker, fit_ranker
 from nightrec.pipeline.settings import Settings
 
+# Scoring more users teaches the ranker little more, and takes time in proportion.
 MOST_USERS = 8000
 # With fewer users than this, what seems best is mostly luck.
 LEAST_USERS = 100
-# More splits give the ranker more to learn from. Those of another kind keep it from leaning on the quirks
-# of one; they get a share of the users, because the first kind is the most like tomorrow.
+_LEAST_EXAMPLES = 10
+# More splits give the ranker more to learn from. Each of a kind steps further back in time than the last.
 _FURTHER_SPLITS = {
-    HoldOut.FUTURE: ((HoldOut.LATEST, 0.7), (HoldOut.FUTURE, 1), (HoldOut.FUTURE, 1), (HoldOut.RANDOM, 0.3)),
-    HoldOut.LATEST: ((HoldOut.RANDOM, 1), (HoldOut.LATEST, 1)) * 2,
-    HoldOut.RANDOM: ((HoldOut.RANDOM, 1),) * 3,
+    HoldOut.FUTURE: (HoldOut.LATEST, HoldOut.FUTURE, HoldOut.LATEST, HoldOut.FUTURE),
+    HoldOut.LATEST: (HoldOut.LATEST,) * 4,
+    HoldOut.RANDOM: (HoldOut.RANDOM,) * 3,
 }
-# Each split costs a fit of every model, so together the further ones may hold only this many ratings. A user
-# costs as much as many ratings.
-_FURTHER_RATINGS, _RATINGS_PER_USER = 6_000_000, 30
-_ENOUGH_EXAMPLES = 12_000
+# Each split costs a fit of every model, so together the further ones may hold only this many events. A user
+# costs as much as many events.
+_FURTHER_EVENTS, _EVENTS_PER_USER = 4_000_000, 30
+_ENOUGH_EXAMPLES = 6000  # of a kind
+# A cut in time shows what is in season, and users' latest events what follows what. Each teaches a ranker of
+# its own, and the second has this share of the score.
+_LATEST_SHARE = 0.38
+# A random tenth is not the future: it overrates what was taken at one sitting. So the start keeps this share.
+_START_SHARE = 0.3
 
 
-class Fold:
-    """One split, and the lists that models fitted on its training part make for its held-out users."""
+class Lesson(NamedTuple):
+    """What one split teaches."""
 
-    def __init__(self, held: Split, tonight: Context, settings: Settings) -> None:
-        self.split, self._length = held, settings.recommendations.top_k
-        self.context = Context(History(held.train), tonight.compute, tonight.pairs_users)
-        # Today's exclusions may name the very items that were held out, such as all that a user owns.
-        unexcluded = replace(held.train, exclusions=csr_array(held.truth.shape, dtype=np.float32))
-        self.rules = Rules.of(unexcluded, settings.recommendations.max_per_feature)
-
-    def lists(self, model: Model | Blend, users: Indices) -> Lists:
-        best = partial(_best, model, self._length, self.rules)
-        blocks = self.context.compute.map_rows(best, users, model.bytes_per_user)
-        return Lists(*(np.concatenate(each) for each in zip(*blocks, strict=True)))
-
-    def examples(self, models: dict[str, Model], users: Indices) -> tuple[Indices, Examples]:
-        """The users with a held-out like among their candidates, and what the ranker can learn from them."""
-        blend = Blend(models, self.context.history, FixedWeights())
-        learn = partial(_examples, blend, self.rules, self.split.truth)
-        taught, parts = zip(*self.context.compute.map_rows(learn, users, blend.bytes_per_user), strict=True)
-        return np.concatenate(taught), Examples.join(parts)
-
-
-def _best(model: Model | Blend, length: int, rules: Rules, users: Indices) -> Lists:
-    return model.scores(users).best(length, rules)
-
-
-def _examples(blend: Blend, rules: Rules, truth: csr_array, users: Indices) -> tuple[Indices, Examples]:
-    lists, values = blend.scores(users).candidates(1, rules)
-    liked = hits(lists, truth)
-    teaches = liked.sum(axis=1) > 0
-    return users[teaches], Examples(values, lists.filled, liked).take(teaches)
+    kind: HoldOut
+    users: Indices
+    examples: Examples
 
 
 @dataclass(frozen=True)
@@ -79,58 +58,84 @@ class Training:
     """The recipe, and what is needed to test it on users who played no part in `trial`."""
 
     recipe: Recipe
+    example_count: int
     fold: Fold
+    models: Mapping[str, Model]  # fitted on the fold
     trial: Blend
     test_users: Indices
 
 
 def train(tonight: Context, settings: Settings) -> Training | None:
     """None if there is too little to hold out."""
-    first = Fold(most_lifelike_split(tonight.history.data), tonight, settings)
+    config = settings.recommendations
+    first = Fold(most_lifelike_split(tonight.history.data, config.allow_repeats), tonight, config)
     users = _sample(first.split.users, MOST_USERS)
     if len(users) < 2:
         return None
     validation, test = np.sort(users[::2]), np.sort(users[1::2])
-    configs, models = _tune(first, validation, settings)
-    gathered = [first.examples(models, np.sort(users))]
-    for further, share in _further_splits(first.split):
-        if sum(len(owners) for owners, _ in gathered) >= _ENOUGH_EXAMPLES:
-            break
-        if len(chosen := np.sort(_sample(further.users, int(share * len(users))))):
-            fold = Fold(further, tonight, settings)
-            gathered.append(fold.examples(fit(MEMBERS, fold.context, configs), chosen))
-    owners, parts = zip(*gathered, strict=True)
-    examples = Examples.join(parts)
-    trial = Blend(models, first.context.history, _fit(examples.take(~np.isin(np.concatenate(owners), test))))
-    return Training(Recipe(settings.recommendations.model, configs, _fit(examples)), first, trial, test)
+    recipe, models = _tune(Recipe.usual(tonight, settings), first, validation, settings)
+    lessons = [Lesson(first.split.kind, *first.examples(recipe, models, np.sort(users)))]
+    for further in _further_splits(first.split, lessons, config.allow_repeats):
+        if len(chosen := np.sort(_sample(further.users, 2 * MOST_USERS))):
+            fold = Fold(further, tonight, config)
+            fitted = fit(recipe.members, fold.context, recipe.configs)
+            lessons.append(Lesson(further.kind, *fold.examples(recipe, fitted, chosen)))
+    trial, final = _fit_rankers(lessons, test, recipe.ranker, tonight.compute)
+    blend = Blend(recipe.members, models, first.context.history, trial)
+    count = sum(len(lesson.users) for lesson in lessons)
+    return Training(
+        replace(recipe, ranker=final), count * (count >= _LEAST_EXAMPLES), first, models, blend, test
+    )
 
 
-def _tune(fold: Fold, users: Indices, settings: Settings) -> tuple[Configs, dict[str, Model]]:
-    configs, tuned = dict(usual_configs(settings)), {}
-    for name in MEMBERS if len(users) >= LEAST_USERS else ():
-        options = MODELS[name].configs(settings)
-        if len(options) > 1 and not MODELS[name].obstacle(fold.context, options[0]):
+def _tune(recipe: Recipe, fold: Fold, users: Indices, settings: Settings) -> tuple[Recipe, dict[str, Model]]:
+    configs, tuned = dict(recipe.configs), {}
+    wanted = *recipe.members, recipe.model, *settings.recommendations.also_store
+    for name, model in MODELS.items():
+        options = model.configs(settings)
+        if (
+            name in wanted
+            and len(options) > 1
+            and len(users) >= LEAST_USERS
+            and not model.obstacle(fold.context, options[0])
+        ):
             configs[name], tuned[name] = max(
-                zip(options, MODELS[name].variants(fold.context, options), strict=True),
+                zip(options, model.variants(fold.context, options), strict=True),
                 key=lambda pair: float(ndcg(fold.lists(pair[1], users), fold.split.truth).mean()),
             )
-    return configs, tuned | fit((name for name in MEMBERS if name not in tuned), fold.context, configs)
+    return replace(recipe, configs=configs), fit(recipe.members, replace(fold.context, fitted=tuned), configs)
 
 
-def _further_splits(first: Split) -> Iterator[tuple[Split, float]]:
+def _further_splits(first: Split, so_far: list[Lesson], allow_repeats: bool) -> Iterator[Split]:
     """All are cut from the first one's training part, so none sees what the test users are scored on."""
-    earliest = first.train
-    size = first.train.ratings.nnz + _RATINGS_PER_USER * first.train.user_count
-    affordable = _FURTHER_SPLITS[first.kind][: _FURTHER_RATINGS // size]
-    for seed, (kind, share) in enumerate(affordable, start=1):
-        steps_back_in_time = kind is first.kind and kind is not HoldOut.RANDOM
-        further = split(earliest if steps_back_in_time else first.train, kind, seed)
-        earliest = further.train if steps_back_in_time else earliest
-        yield further, share
+    size = len(first.train.events.items) + _EVENTS_PER_USER * first.train.user_count
+    earliest = dict.fromkeys(HoldOut, first.train)
+    for seed, kind in enumerate(_FURTHER_SPLITS[first.kind][: _FURTHER_EVENTS // size], start=1):
+        if sum(len(lesson.users) for lesson in so_far if lesson.kind is kind) < _ENOUGH_EXAMPLES:
+            yield (further := split(earliest[kind], kind, allow_repeats, seed))
+            earliest[kind] = first.train if kind is HoldOut.RANDOM else further.train
 
 
-def _fit(examples: Examples) -> Ranker | FixedWeights:
-    return Ranker(examples) if len(examples.liked) >= LEAST_USERS else FixedWeights()
+def _fit_rankers(lessons: list[Lesson], test_users: Indices, start: Ranker, compute: Compute) -> list[Ranker]:
+    """One that has not seen the test users, and one that has."""
+    users, examples = (
+        np.concatenate([each.users for each in lessons]),
+        Examples.join(each.examples for each in lessons),
+    )
+    kind = lessons[0].kind
+    is_first_kind = np.concatenate([np.full(len(each.users), each.kind is kind) for each in lessons])
+    share = {HoldOut.FUTURE: _LATEST_SHARE, HoldOut.RANDOM: _START_SHARE}.get(kind, 0)
+    if kind is HoldOut.FUTURE and np.count_nonzero(~is_first_kind) < LEAST_USERS:
+        share = 0
+    subsets = [
+        rows & own for rows in (~np.isin(users, test_users), True) for own in (is_first_kind, ~is_first_kind)
+    ]
+    fitted = list(compute.locally.map(partial(_fit, examples, start), subsets, uses_blas=True))
+    return [Ranker.mix((1 - share, share), pair) for pair in (fitted[:2], fitted[2:])]
+
+
+def _fit(examples: Examples, start: Ranker, rows: Mask) -> Ranker:
+    return fit_ranker(examples.take(rows), start) if rows.sum() >= _LEAST_EXAMPLES else start
 
 
 def _sample(users: Indices, count: int) -> Indices:

@@ -6,10 +6,19 @@ import numpy as np
 
 from nightrec.pipeline.arrays import Indices
 from nightrec.pipeline.compute.kernels import kernel
-from nightrec.pipeline.models.model import CANDIDATES
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Scores
+from nightrec.pipeline.ranking.top_k import Picker, pick_from_candidates
+
+# How many are ranked for a list: more find a few more hits, and cost time in proportion.
+CANDIDATES = 100
+
+
+def best_of(candidates: Lists, length: int, rules: Rules) -> Lists:
+    lists = Lists.empty(candidates.users, length)
+    pick_from_candidates(Picker.of(lists, rules), candidates)
+    return lists
 
 
 def nominate(nominators: Sequence[tuple[Scores, int]], rules: Rules, length: int) -> Lists:

@@ -3,9 +3,8 @@ import random
 import numpy as np
 
 from nightrec.pipeline.arrays import with_values
-from nightrec.pipeline.models.blend.candidates import nominate
-from nightrec.pipeline.models.model import relative
-from nightrec.pipeline.models.taste import FeatureTaste
+from nightrec.pipeline.dataset.history import fading
+from nightrec.pipeline.ranking.candidates import nominate
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
@@ -21,7 +20,11 @@ def test_link_signals_match_dense_arithmetic_and_are_zero_for_items_that_ease_le
     weights[np.ix_(head, head)] = models["ease"].weights
     opinions, latest, preference = (
         with_values(models.data.ratings, each).toarray()
-        for each in (history.opinions, history.fading_preference(12), history.preference)
+        for each in (
+            history.opinions,
+            history.preference * fading(12)[history.taken.steps],
+            history.preference,
+        )
     )
     expected = {
         "ease_of_opinions": opinions @ weights,
@@ -33,14 +36,27 @@ def test_link_signals_match_dense_arithmetic_and_are_zero_for_items_that_ease_le
     ease = models["ease"]
     found = dict(zip(ease.signals, ease.describe(ease.scores(USERS), every), strict=True))
     for name, values in expected.items():
-        np.testing.assert_allclose(found[name], relative(values, every), atol=1e-3, err_msg=name)
+        np.testing.assert_allclose(found[name], values, atol=1e-6, err_msg=name)
 
 
-def test_a_feature_match_counts_the_likes_that_share_the_feature():
+def test_the_signals_of_links_and_words_match_dense_arithmetic():
     models, _ = models_of(club_ratings(30), club_features())
-    genres, count = models.data.features.outcomes, models.data.item_count
-    found = FeatureTaste(models.history).match(USERS, np.tile(np.arange(count, dtype=np.int32), (30, 1)))
-    np.testing.assert_allclose(found, (models.data.likes @ genres @ genres.T).toarray())
+    content, taken, count = models["content"], models.history.taken, models.data.item_count
+    every = Lists(
+        USERS, np.tile(np.arange(count, dtype=np.int32), (30, 1)), np.zeros((30, count)), np.full(30, count)
+    )
+    found = dict(zip(content.signals, content.describe(content.scores(USERS), every), strict=True))
+    links, words = content.links.toarray(), models.data.words.toarray()
+    whole, recent, last = (taken.faded(half_life, count).toarray() for half_life in (np.inf, 6, 0.7))
+    expected = {
+        "content": whole @ links,
+        "content_recent": recent @ links,
+        "content_last": last @ links,
+        "content_strongest": (whole[:, :, None] * links).max(axis=1),
+        "word_match": recent @ words @ words.T,
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, atol=1e-5, err_msg=name)
 
 
 def test_candidates_are_distinct_hold_each_models_best_and_grow_with_the_list():

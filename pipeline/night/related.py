@@ -1,0 +1,70 @@
+"""The stage that fills the table of related items."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.db import schema
+from nightrec.pipeline.models.links import LinkModel
+from nightrec.pipeline.models.model import Model
+from nightrec.pipeline.models.registry import fit, usual_configs
+from nightrec.pipeline.night.record import Record
+from nightrec.pipeline.night.rows import related_rows
+from nightrec.pipeline.night.run import Run
+from nightrec.pipeline.night.site import Site
+from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.rules import Rules
+from nightrec.pipeline.ranking.scores import ProductScores
+from nightrec.pipeline.related.alternatives import NEEDS, Alternatives
+from nightrec.pipeline.related.together import BoughtTogether, learn_together
+
+
+@dataclass(frozen=True)
+class Next:
+    """A link model's own links, so that summing them over a few items gives that model's list."""
+
+    links: csr_array
+    rules: Rules
+
+    def lists(self, items: Indices, length: int) -> Lists:
+        own = eye_array(self.links.shape[0], format="csr")[items]
+        return ProductScores(items, own, self.links).best(length, self.rules)
+
+
+@dataclass(frozen=True)
+class Relator:
+    relations: Mapping[str, BoughtTogether | Alternatives | Next]
+    length: int
+
+    def __call__(self, items: Indices) -> dict[str, Lists]:
+        return {name: relation.lists(items, self.length) for name, relation in self.relations.items()}
+
+
+def fit_relations(site: Site, fitted: Mapping[str, Model]) -> Relator:
+    """`fitted` are models that need not be fitted again."""
+    wanted, context = ("bought_together", "alternative", "next"), replace(site.context, fitted=fitted)
+    rules = Rules.for_items(site.rules.listable & ~context.history.shunned)
+    rules = rules._replace(capped_values=site.rules.capped_values, caps=site.rules.caps)
+    follower = "sequels" if context.history.clock else "slim"
+    needs = [*NEEDS * ("alternative" in wanted), *[follower] * ("next" in wanted)]
+    context = replace(context, fitted=fit(needs, context, usual_configs(site.settings)))
+    relations: dict[str, BoughtTogether | Alternatives | Next] = {}
+    if "bought_together" in wanted:
+        relations["bought_together"] = BoughtTogether(context, rules, learn_together(context, rules))
+    if "alternative" in wanted:
+        relations["alternative"] = Alternatives(context, rules)
+    if "next" in wanted and isinstance(model := context.fitted[follower], LinkModel):
+        relations["next"] = Next(model.links, rules)
+    return Relator(relations, 20)
+
+
+def write_related(run: Run, site: Site, fitted: Mapping[str, Model]) -> Record:
+    relator, items = fit_relations(site, fitted), np.arange(site.data.item_count, dtype=np.int32)
+    with run.writing(schema.related_items) as write:
+        if relator.relations:
+            for lists in site.context.compute.map_rows(relator, items, BoughtTogether.bytes_per_user):
+                write(related_rows(lists, site.names))
+    return write.record

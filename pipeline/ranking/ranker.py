@@ -1,0 +1,147 @@
+"""A small neural network that learns how to weigh the signals of a list's candidates.
+
+It is a linear score plus one hidden layer, fitted so that a softmax over each list's candidates puts its
+weight on the ones that were taken. It starts from given weights, and stays near them when examples are few.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nightrec.pipeline.arrays import Floats, Mask
+from nightrec.pipeline.ranking.lists import Lists
+
+# More units learn finer rules, and cost time for every candidate of every user.
+_HIDDEN_UNITS = 32
+# With fewer lists than this, a hidden layer only learns noise.
+_LISTS_FOR_HIDDEN_LAYER = 400
+# Passes over the examples, within these bounds on the steps. More fit the examples better, and cost time.
+_EPOCHS, _STEPS = 20, (200, 1200)
+_LISTS_PER_STEP = 64
+_LEARNING_RATE = 0.01
+# Divided by the number of lists: the less there is to learn from, the nearer the weights stay to their start.
+_WEIGHT_DECAY = 10.0
+# Below this many lists the decay grows faster still: there are then about as many signals as examples.
+_FEW_LISTS = 1000
+
+
+class Examples(NamedTuple):
+    """A row per list, and a column per candidate."""
+
+    signals: Floats
+    # False where a list has fewer candidates than there are columns.
+    present: Mask
+    gains: Floats
+
+    @classmethod
+    def of(cls, candidates: Lists, signals: Floats, gains: Floats) -> "Examples":
+        return cls(signals.astype(np.float16), candidates.filled, gains.astype(np.float32))
+
+    @classmethod
+    def join(cls, parts: "Iterable[Examples]") -> "Examples":
+        return cls(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+
+    def take(self, rows: Mask) -> "Examples":
+        return Examples(self.signals[rows], self.present[rows], self.gains[rows])
+
+
+class Ranker(NamedTuple):
+    linear: Floats
+    into_hidden: Floats
+    bias: Floats
+    out_of_hidden: Floats
+
+    @classmethod
+    def fixed(cls, weights: Iterable[float]) -> "Ranker":
+        linear, nothing = np.fromiter(weights, np.float32), np.zeros(0, np.float32)
+        return cls(linear, np.zeros((len(linear), 0), np.float32), nothing, nothing)
+
+    @classmethod
+    def mix(cls, shares: Sequence[float], rankers: "Sequence[Ranker]") -> "Ranker":
+        """Its score is the weighted sum of theirs."""
+        parts = [(np.float32(share), each) for share, each in zip(shares, rankers, strict=True) if share]
+        return cls(
+            np.sum([share * each.linear for share, each in parts], axis=0),
+            np.hstack([each.into_hidden for _, each in parts]),
+            np.hstack([each.bias for _, each in parts]),
+            np.hstack([share * each.out_of_hidden for share, each in parts]),
+        )
+
+    def scores(self, signals: Floats) -> Floats:
+        """NumPy multiplies list by list, so the rounding does not depend on the size of the block."""
+        return self._forward(signals)[0]
+
+    def rank(self, candidates: Lists, signals: Floats) -> Lists:
+        """Each candidate's score becomes its chance of being the one of its list that is taken next."""
+        return candidates._replace(
+            scores=_softmax(self.scores(signals).astype(np.float64), candidates.filled)
+        )
+
+    def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
+        hidden = inputs @ self.into_hidden
+        hidden += self.bias
+        np.maximum(hidden, 0, out=hidden)
+        return inputs @ self.linear + hidden @ self.out_of_hidden, hidden
+
+    def gradient(self, inputs: Floats, present: Mask, targets: Floats) -> "Ranker":
+        """Of the mean over lists of −Σ target · log softmax(score). `inputs` has a row per candidate."""
+        scores, hidden = self._forward(inputs)
+        expected = _softmax(scores.reshape(present.shape), present) * targets.sum(axis=1, keepdims=True)
+        errors = (expected - targets).ravel() / len(targets)
+        passed = (hidden > 0) * errors[:, None]
+        return Ranker(
+            linear=errors @ inputs,
+            into_hidden=inputs.T @ passed * self.out_of_hidden,
+            bias=passed.sum(axis=0) * self.out_of_hidden,
+            out_of_hidden=errors @ hidden,
+        )
+
+
+def _softmax(scores: Floats, present: Mask) -> Floats:
+    scores = np.where(present, scores, -np.inf)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True, initial=-1e30))
+    shares: Floats = odds / odds.sum(axis=1, keepdims=True).clip(1)
+    return shares
+
+
+def fit_ranker(examples: Examples, start: Ranker, seed: int = 0) -> Ranker:
+    """By Adam, at a rate that falls to zero. Every list must have a gain, and `start` must be linear."""
+    lists, _, width = examples.signals.shape
+    if not lists:
+        return start
+    stride = 1 + lists // 2000
+    seen = examples.signals[::stride][examples.present[::stride]].astype(np.float32)
+    mean, spread = seen.mean(axis=0, dtype=np.float64).astype(np.float32), seen.std(axis=0, dtype=np.float64)
+    # A signal that hardly varied taught next to nothing, so it must not count much once it does vary.
+    scale = np.where(spread > 1e-6, 1 / spread.clip(0.1), 0).astype(np.float32)
+    random, units = np.random.default_rng(seed), _HIDDEN_UNITS * (lists >= _LISTS_FOR_HIDDEN_LAYER)
+    prior = Ranker(
+        start.linear / np.where(scale > 0, scale, np.inf),
+        *(np.zeros(shape, np.float32) for shape in ((width, units), units, units)),
+    )
+    weights = Ranker(*(each.astype(np.float32) for each in prior))
+    weights.into_hidden[:] = random.normal(0, width**-0.5, (width, units))
+    means, squares = ([np.zeros_like(each) for each in weights] for _ in range(2))
+    # A list with many gains counts for more, but not in proportion.
+    targets = examples.gains / np.sqrt(examples.gains.sum(axis=1, keepdims=True).clip(1))
+    targets /= targets.sum(axis=1).mean()
+    decay = _WEIGHT_DECAY / lists * max(1, _FEW_LISTS / lists) ** 0.5
+    steps = int(np.clip(_EPOCHS * lists / _LISTS_PER_STEP, *_STEPS))
+    for step in range(1, steps + 1):
+        batch = random.integers(lists, size=min(lists, _LISTS_PER_STEP))
+        inputs = examples.signals[batch].reshape(-1, width).astype(np.float32)
+        inputs -= mean
+        inputs *= scale
+        gradient = weights.gradient(inputs, examples.present[batch], targets[batch])
+        rate = _LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for weight, origin, slope, average, square in zip(
+            weights, prior, gradient, means, squares, strict=True
+        ):
+            slope += decay * (weight - origin)
+            average += 0.1 * (slope - average)
+            square += 0.01 * (slope * slope - square)
+            weight -= rate * average / (np.sqrt(square) + 1e-8)
+    into_hidden = weights.into_hidden * scale[:, None]
+    linear = np.where(scale > 0, weights.linear * scale, start.linear)
+    return Ranker(linear, into_hidden, weights.bias - mean @ into_hidden, weights.out_of_hidden)

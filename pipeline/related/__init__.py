@@ -1,0 +1,1 @@
+"""Lists that belong to an item: what goes with it, what may replace it, and what comes next."""
