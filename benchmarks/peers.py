@@ -1,7 +1,5 @@
 """Our numeric code beside other libraries': the same matrix in memory, the same threads, the same answers."""
 
-from nightrec.pipeline.dataset.scale import Scale
-from nightrec.pipeline.dataset.ordering import Rows, put_in_order
 import statistics
 import warnings
 from collections.abc import Callable, Mapping
@@ -25,6 +23,8 @@ from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.dataset.data import Dataset
 from nightrec.pipeline.dataset.features import build_features
 from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.dataset.ordering import Rows, put_in_order
+from nightrec.pipeline.dataset.scale import Scale
 from nightrec.pipeline.models.item_knn import ItemKnn
 from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.models.naive_bayes import NaiveBayes
@@ -190,7 +190,9 @@ def _naive_bayes(name: str, data: Dataset, compute: Compute) -> None:
 
     ours = partial(
         _our_lists,
-        lambda: NaiveBayes(Context(History(data), compute, csr_array((0, 0))), NaiveBayesSettings(threshold=0)),
+        lambda: NaiveBayes(
+            Context(History(data), compute, csr_array((0, 0))), NaiveBayesSettings(threshold=0)
+        ),
         data,
         compute,
     )
@@ -217,7 +219,10 @@ def _dataset(ratings: csr_array) -> Dataset:
         rows["item_id"].cast(pa.int32()).to_numpy(), rows["feature"], rows["value"], items
     )
     users, scale = entry_rows(ratings), Scale(0.75 * ratings.data.max(), 0, are_counts=False)
-    log = put_in_order(Rows(users, ratings.indices, np.zeros(len(users), np.int8), ratings.data, None, None), ratings.shape[0])
+    log = put_in_order(
+        Rows(users, ratings.indices, np.zeros(len(users), np.int8), ratings.data, None, None),
+        ratings.shape[0],
+    )
     every = np.ones(items, bool)
     return Dataset(log, scale, features, csr_array((items, 0)), False, every, every, csr_array(ratings.shape))
 

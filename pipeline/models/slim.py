@@ -57,13 +57,22 @@ def regress(near: csr_array, among: csr_array, compute: Compute) -> csr_array:
 
     Both hold entries of a Gram matrix whose diagonal is 1. Items that `among` does not link are unrelated.
     """
-    solve = partial(_solve, int(np.diff(near.indptr).max()), Ragged.of(near), near.data, Ragged.of(among), among.data.astype(np.float32))
+    solve = partial(
+        _solve,
+        int(np.diff(near.indptr).max()),
+        Ragged.of(near),
+        near.data,
+        Ragged.of(among),
+        among.data.astype(np.float32),
+    )
     weights = np.concatenate(list(compute.map_rows(solve, np.arange(near.shape[0]), 4 * _NEIGHBORS)))
     return keep_entries(with_values(near, weights.astype(np.float64)), weights > 0)
 
 
 @kernel
-def _solve(most: int, near: Ragged, cosines: Floats, among: Ragged, products: Floats, targets: Indices) -> Floats:
+def _solve(
+    most: int, near: Ragged, cosines: Floats, among: Ragged, products: Floats, targets: Indices
+) -> Floats:
     """By coordinate descent. No row of `near` is longer than `most`."""
     first = np.int64(near.starts[targets[0]])
     weights = np.zeros(near.starts[targets[-1] + 1] - first, np.float32)

@@ -16,7 +16,7 @@ def test_evaluate_prints_what_the_night_stores(site):
     rows = json.loads(nightrec("evaluate", "-f", "json", "-c", site.config).stdout)
     printed = {row["model"]: row for row in rows}
     assert {"blend", "popular", "ease", "sequels", "item_knn:pearson", "user_knn:euclidean"} <= set(printed)
-    assert len(stored) == 5 * sum(":" not in model for model in printed)
+    assert {model for model, _, _ in stored} == {model for model in printed if ":" not in model} - {"rp3beta"}
     assert all(printed[model][metric] == pytest.approx(value) for model, metric, value in stored)
     assert printed["item_knn:jaccard"]["ndcg"] == printed["item_knn"]["ndcg"] > printed["popular"]["ndcg"]
 

@@ -67,7 +67,9 @@ def test_bad_input_is_named(inputs, message):
 
 
 def test_one_odd_rating_or_time_does_not_cost_the_night():
-    data, _, findings = dataset([("a", "x", 5.0, 1.6e9), ("a", "y", np.inf, 1.6e9), ("b", "x", 1.0, np.inf), ("b", "y", 2.0, 1.7e9)])
+    data, _, findings = dataset(
+        [("a", "x", 5.0, 1.6e9), ("a", "y", np.inf, 1.6e9), ("b", "x", 1.0, np.inf), ("b", "y", 2.0, 1.7e9)]
+    )
     assert data.ratings.data.tolist() == [5, 1, 2]
     assert findings.skipped == {"ratings that cannot be read": 1, "times that cannot be read": 1}
 

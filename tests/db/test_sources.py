@@ -93,7 +93,10 @@ def test_a_query_is_taken_as_written(site):
         ),
         ("SELECT 1 AS user_id, 2 AS item_id, 1 AS stars", "no column rat.*stars"),
         ("SELECT * FROM nowhere", "sources.ratings.*nowhere"),
-        ("SELECT 1 AS user_id, 2 AS item_id, 'great' AS rating", "not a number|invalid text representation"),
+        (
+            "SELECT 1 AS user_id, 2 AS item_id, 'great' AS rating",
+            "cannot be read|invalid text representation",
+        ),
         ("DELETE FROM nightrec_ratings RETURNING user_id, item_id", "syntax error"),
     ],
 )
