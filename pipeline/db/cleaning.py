@@ -14,7 +14,8 @@ from nightrec.pipeline.values.times import Seconds, read_times
 
 MAX_ID_BYTES = 2000  # an id must fit in one entry of a Postgres index
 _GROUP_ROWS = 2**20
-_ENCODED: tuple[str, ...] = ()
+# Their ids repeat so often that dictionaries take a fraction of the memory.
+_ENCODED = ("ratings", "events")
 
 
 def input_table(name: str, batches: Iterable[pa.RecordBatch]) -> tuple[pa.Table, Counter[str]]:
