@@ -15,10 +15,19 @@ from tests.flows.support import nightrec
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-database.md").read_text()
 
 SHOP_ROWS = """
-INSERT INTO products SELECT n, 'Product ' || n, 'Brand ' || n % 7, ARRAY['tag ' || n % 3], n <> 1
+INSERT INTO products SELECT n, 'Product ' || n, 'Made of ' || md5((n % 9)::text), 'Brand ' || n % 7,
+    ARRAY['tag ' || n % 3], n <> 1
 FROM generate_series(1, 500) AS n;
-INSERT INTO reviews SELECT c, p, 1 + (c + p * p) % 5, now() - p * interval '1 hour'
-FROM generate_series(1, 300) AS c, generate_series(1, 60) AS p WHERE (c * 7 + p * p * 3 + c * p) % 11 < 3;
+-- Every seventh order is a guest's. Product 61 is only ever bought with 60, and 62 only in cancelled orders.
+INSERT INTO orders SELECT n, CASE WHEN n % 7 > 0 THEN 1 + n % 300 END, now() - n * interval '1 hour',
+    CASE WHEN n % 50 = 0 THEN 'cancelled' ELSE 'paid' END
+FROM generate_series(1, 900) AS n;
+INSERT INTO order_lines SELECT o, p, 1 + p % 2 FROM generate_series(1, 900) AS o, generate_series(1, 60) AS p
+WHERE get_byte(decode(md5(o || ' ' || p), 'hex'), 0) < 16;
+INSERT INTO order_lines SELECT order_id, 61, 1 FROM order_lines WHERE product_id = 60;
+INSERT INTO order_lines SELECT id, 62, 1 FROM orders WHERE status = 'cancelled';
+INSERT INTO reviews SELECT customer_id, product_id, 1 + (id + product_id) % 5, placed_at
+FROM orders JOIN order_lines ON order_id = id WHERE id % 10 = 1 AND customer_id IS NOT NULL;
 INSERT INTO hidden_products VALUES (42, 2);
 CREATE TABLE alembic_version (version_num varchar(32) PRIMARY KEY);
 INSERT INTO alembic_version VALUES ('shop_0007');
@@ -50,7 +59,7 @@ def test_the_guide_leads_to_lists_that_the_application_can_serve(
     prefect_server, postgres_url, admin, roles, tmp_path
 ):
     ours, app = roles
-    tables, role, grants, serving = (
+    tables, role, grants, serving, together = (
         re.sub(r"\bnightrec\b", ours, sql).replace("shop_app", app) for sql in blocks("sql")
     )
     admin.execute(text(f"{tables} {SHOP_ROWS} GRANT ALL ON ALL TABLES IN SCHEMA public TO {app}"))
@@ -59,11 +68,13 @@ def test_the_guide_leads_to_lists_that_the_application_can_serve(
     admin.execute(text(role))
     url = make_url(postgres_url).set(username=ours, password="choose-a-password")
     config = tmp_path / "nightrec.toml"
-    config.write_text(re.sub(r"postgresql://[^\"]*", url.render_as_string(False), blocks("toml")[0]))
+    orders_only, extras = blocks("toml")
+    config.write_text(re.sub(r"postgresql://[^\"]*", url.render_as_string(False), orders_only))
 
     run_night(config)
     assert "Product " in nightrec("show", "42", cwd=tmp_path).stdout
     admin.execute(text(grants))
+    config.write_text(config.read_text() + extras.removeprefix("[sources]"))
     run_night(config)  # the grants must survive it
 
     assert proposed_changes(admin, shop_tables, None)
@@ -84,12 +95,14 @@ def test_the_guide_leads_to_lists_that_the_application_can_serve(
     night = listed("recommendations", "user_id = '42'")
     assert served(42) == night
     assert len(night) == 10
-    assert not {1, 2} & set(night)
+    assert not {1, 2, 62} & set(night)
     assert served(999_999) == listed("popular_items")
+    assert admin.scalar(text(together), {"product": 60}) == 61
 
     admin.execute(text(f"UPDATE products SET in_stock = false WHERE id = {night[0]}"))
     admin.execute(text(f"INSERT INTO hidden_products VALUES (42, {night[1]})"))
-    admin.execute(text(f"INSERT INTO reviews VALUES (42, {night[2]}, 5, now())"))
+    admin.execute(text("INSERT INTO orders VALUES (1000, 42, now(), 'paid')"))
+    admin.execute(text(f"INSERT INTO order_lines VALUES (1000, {night[2]}, 1)"))
     by_day = served(42)
     assert by_day[:7] == night[3:]
     assert len(set(by_day) - set(night)) == 3
