@@ -8,6 +8,8 @@ import secrets
 from pathlib import Path
 from typing import BinaryIO
 
+LOOPBACK = "127.0.0.1"
+
 
 class Home:
     def __init__(self, folder: Path) -> None:

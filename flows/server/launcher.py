@@ -19,10 +19,9 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
 
-from nightrec.flows.server.home import Home, try_lock
+from nightrec.flows.server.home import LOOPBACK, Home, try_lock
 from nightrec.pipeline.errors import NightrecError
 
-LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 30
 

@@ -5,15 +5,17 @@ import gc
 import os
 import runpy
 import signal
+import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 
-from nightrec.flows.server.home import Home
+from nightrec.flows.server.home import LOOPBACK, Home
 
 KEEP_RUNS_FOR = "P90D"
 
@@ -21,7 +23,7 @@ KEEP_RUNS_FOR = "P90D"
 def server_settings(home: Home, address: str) -> dict[str, str]:
     settings = {
         "ANALYTICS_ENABLED": "false",
-        "API_HOST": str(urlsplit(address).hostname),
+        "API_HOST": LOOPBACK,
         "API_PORT": str(urlsplit(address).port),
         "API_AUTH_STRING": home.credentials(),
         "API_CORS_ALLOWED_ORIGINS": address,
@@ -51,10 +53,18 @@ def server_settings(home: Home, address: str) -> dict[str, str]:
     }
 
 
+def is_listening(port: int) -> bool:
+    """Asking whether it is this process that listens is slow, so that comes second."""
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0 and any(
+            each.status == psutil.CONN_LISTEN for each in psutil.Process().net_connections("tcp4")
+        )
+
+
 def serve_while_used(home: Home, start_lock: int) -> None:
-    while not any(each.status == psutil.CONN_LISTEN for each in psutil.Process().net_connections("tcp4")):
+    while not is_listening(int(os.environ["PREFECT_SERVER_API_PORT"])):
         time.sleep(0.05)
-    gc.freeze()
+        gc.freeze()  # or Prefect searches all that it has imported for garbage
     gc.enable()
     os.close(start_lock)
     # Never closed, so a newcomer waits until this process has ended and then starts a fresh server.
@@ -69,4 +79,9 @@ if __name__ == "__main__":
     os.environ.update(server_settings(own_home, own_home.address.read_text()))
     threading.Thread(target=serve_while_used, args=(own_home, int(sys.argv[1])), daemon=True).start()
     sys.argv[1:] = ["server", "start"]
-    runpy.run_module("prefect", run_name="__main__")
+    # Uvicorn passes the signal on once it has stopped, which would be before Prefect closes its database.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    with suppress(SystemExit):
+        runpy.run_module("prefect", run_name="__main__")
+    # Everything is saved, and a command may be waiting: skip the interpreter's slow teardown.
+    os._exit(0)

@@ -75,15 +75,23 @@ def test_the_night_is_the_last_step_of_a_users_flow(shop, api):
     assert shop.states() == ["published", "failed"]
 
 
-def test_a_work_pools_run_with_a_blank_config_uses_the_deployments(shop, api, tmp_path, monkeypatch):
+def test_a_work_pools_run_survives_a_blank_config_and_can_be_forced(shop, api, tmp_path, monkeypatch):
     api.post("/work_pools/", json={"name": "my-pool", "type": "process"})
     exec(WORK_POOL.replace("/srv/nightrec", str(tmp_path)), {})
     deployment = api.get("/deployments/name/nightrec/shop").json()
     monkeypatch.chdir(tmp_path.parent)
-    with get_client(sync_client=True) as client:
-        flow_run = client.create_flow_run_from_deployment(deployment["id"], parameters={"config": None})
-    run_flow_sync(load_flow_from_entrypoint(deployment["entrypoint"]), flow_run, flow_run.parameters)
-    assert shop.states() == ["published"]
+
+    def run(**parameters):
+        with get_client(sync_client=True) as client:
+            flow_run = client.create_flow_run_from_deployment(deployment["id"], parameters=parameters)
+        nightly = load_flow_from_entrypoint(deployment["entrypoint"])
+        return run_flow_sync(nightly, flow_run, flow_run.parameters, return_type="state")
+
+    assert run(config=None).is_completed()
+    shop.execute("DELETE FROM nightrec_ratings WHERE user_id > 'customer-2'")
+    assert run().message.endswith("a Custom run of the deployment with `force` turned on.")
+    assert run(force=True).is_completed()
+    assert shop.states() == ["kept", "failed", "published"]
 
 
 def test_settings_are_kept_out_of_prefect(api):

@@ -174,9 +174,7 @@ def test_passwords_and_row_values_are_nowhere(postgres_url, tmp_path, prefect_se
             line for line in prefect_dump().splitlines() if line.startswith('INSERT INTO "task_run_state"')
         ]
 
-    wait_until(
-        lambda: any("invalid input syntax" in line for line in task_states()), "the last task's record"
-    )
+    wait_until(lambda: any("22P02" in line for line in task_states()), "the last task's record")
     everything = f"{errors} {capfd.readouterr()} {recent_runs(shop.database, 10)} {prefect_dump()}"
     assert password not in everything
     assert "Private Person" not in everything
