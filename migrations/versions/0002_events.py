@@ -1,4 +1,4 @@
-"""Events, descriptions, related items and a run's warning. On Postgres, plain tables replace partitions."""
+"""Events, related items, shelves and outcomes. On Postgres, plain tables replace partitions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,8 @@ KEYS = {
     "popular_items": "rank",
 }
 UNCHANGED = ("ratings", "items", "item_features", "exclusions", "runs", "metrics")
+NEW_TABLES = ("events", "run_related_items", "run_shelves", "outcomes", "experiments", "experiment_users")
+NEW_VIEWS = ("related_items", "shelves")
 GRANTS = """
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END,
            privilege_type, is_grantable
@@ -25,18 +27,22 @@ GRANTS = """
 def upgrade() -> None:
     create_events()
     create_related_items()
+    create_shelves()
+    create_outcomes()
+    create_experiments()
     if op.get_bind().dialect.name == "postgresql":
         op.execute("SET LOCAL statement_timeout = 0")
         let_backups_read_the_new_tables()
         replace_partitioned_tables()
         keep_one_owner()
-        for name in (*UNCHANGED, "events", *(f"run_{view}" for view in (*KEYS, "related_items"))):
+        for name in (*UNCHANGED, *NEW_TABLES, *(f"run_{view}" for view in KEYS)):
             # To give pages back, VACUUM takes a lock that stops readers, on a standby too.
             op.execute(
                 f"ALTER TABLE nightrec_{name} SET (vacuum_truncate = false, toast.vacuum_truncate = false)"
             )
     # Last, because readers wait from here until the commit.
     op.add_column("nightrec_items", sa.Column("description", sa.Text))
+    op.add_column("nightrec_items", sa.Column("boost", sa.Double))
     op.add_column("nightrec_runs", sa.Column("warning", sa.Text))
 
 
@@ -69,6 +75,57 @@ def create_related_items() -> None:
     op.execute(f"CREATE {view('related_items', 'relation, item_id, rank, other_item_id, score')}")
 
 
+def create_shelves() -> None:
+    op.create_table(
+        "nightrec_run_shelves",
+        sa.Column("run_id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("user_id", sa.Text, primary_key=True),
+        sa.Column("shelf", sa.Text, primary_key=True),
+        sa.Column("rank", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("item_id", sa.Text, nullable=False),
+        sa.Column("score", sa.Double, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("because_item_id", sa.Text),
+        sqlite_with_rowid=False,
+    )
+    op.execute(f"CREATE {view('shelves', 'shelf, user_id, rank, item_id, score, reason, because_item_id')}")
+
+
+def create_outcomes() -> None:
+    counts = ("run_id", "goal_events", "active_users", "list_hits", "popular_hits", "other_users")
+    op.create_table(
+        "nightrec_outcomes",
+        sa.Column("period_start", sa.DateTime(timezone=True), primary_key=True),
+        sa.Column("period_end", sa.DateTime(timezone=True), nullable=False),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in counts),
+        sqlite_with_rowid=False,
+    )
+
+
+def create_experiments() -> None:
+    counts = ("treatment_users", "control_users", "treatment_events", "control_events")
+    op.create_table(
+        "nightrec_experiments",
+        sa.Column("experiment", sa.Text, primary_key=True),
+        sa.Column("control", sa.Text, nullable=False),
+        sa.Column("control_share", sa.Double, nullable=False),
+        sa.Column("period_start", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("period_end", sa.DateTime(timezone=True), nullable=False),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in counts),
+        *(sa.Column(name, sa.Double) for name in ("lift", "lift_low", "lift_high", "days_left")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "nightrec_experiment_users",
+        sa.Column("experiment", sa.Text, primary_key=True),
+        sa.Column("user_id", sa.Text, primary_key=True),
+        sa.Column("arm", sa.Text, nullable=False),
+        sa.Column("run_id", sa.Integer, nullable=False),
+        sa.Column("joined_at", sa.DateTime(timezone=True), nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
 def view(name: str, columns: str) -> str:
     return (
         f"VIEW nightrec_{name} AS SELECT {columns} FROM nightrec_run_{name} "
@@ -83,9 +140,8 @@ def let_backups_read_the_new_tables() -> None:
         for name in (*UNCHANGED, *(f"run_{view}" for view in KEYS))
     )
     for role in set.intersection(*readers):
-        execute(
-            f"GRANT SELECT ON nightrec_events, nightrec_run_related_items, nightrec_related_items TO {role}"
-        )
+        for name in (*NEW_TABLES, *NEW_VIEWS):
+            execute(f"GRANT SELECT ON nightrec_{name} TO {role}")
     # pg_dump reads it, and a grant on all tables leaves it out. It tells no more than pg_class does.
     op.execute("GRANT SELECT ON SEQUENCE nightrec_events_event_id_seq TO PUBLIC")
 
@@ -143,7 +199,7 @@ def keep_one_owner() -> None:
     owner = op.get_bind().scalar(
         sa.text("SELECT relowner::regrole::text FROM pg_class WHERE oid = 'nightrec_runs'::regclass")
     )
-    for name in ("events", "related_items", *(f"run_{view}" for view in (*KEYS, "related_items"))):
+    for name in (*NEW_TABLES, *NEW_VIEWS, *(f"run_{view}" for view in KEYS)):
         execute(f"ALTER TABLE nightrec_{name} OWNER TO {owner}")
 
 

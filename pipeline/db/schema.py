@@ -40,6 +40,10 @@ def _required(name: str, kind: type[Text | Integer | Double[float]]) -> Column[A
     return Column(name, kind, nullable=False)
 
 
+def _time(name: str, primary_key: bool = False) -> Column[Any]:
+    return Column(name, DateTime(timezone=True), primary_key=primary_key, nullable=False)
+
+
 # Inputs
 
 ratings = _table(
@@ -67,6 +71,7 @@ items = _table(
     Column("title", Text),
     Column("available", Boolean, nullable=False, server_default=true()),
     Column("description", Text),
+    Column("boost", Double),
 )
 item_features = _table("item_features", _key("item_id"), _key("feature"), _key("value"))
 exclusions = _table("exclusions", _key("user_id"), _key("item_id"))
@@ -79,7 +84,7 @@ runs = _table(
     "runs",
     _key("run_id", Integer),
     _required("state", Text),
-    Column("started_at", DateTime(timezone=True), nullable=False),
+    _time("started_at"),
     Column("finished_at", DateTime(timezone=True)),
     Column("error", Text),
     Column("prefect_run_id", Text),
@@ -99,6 +104,41 @@ runs = _table(
 )
 metrics = _table(
     "metrics", _key("run_id", Integer), _key("model"), _key("metric"), _required("value", Double)
+)
+outcomes = _table(
+    "outcomes",
+    _time("period_start", primary_key=True),
+    _time("period_end"),
+    _required("run_id", Integer),
+    _required("goal_events", Integer),
+    _required("active_users", Integer),
+    _required("list_hits", Integer),
+    _required("popular_hits", Integer),
+    _required("other_users", Integer),
+)
+experiments = _table(
+    "experiments",
+    _key("experiment"),
+    _required("control", Text),
+    _required("control_share", Double),
+    _time("period_start"),
+    _time("period_end"),
+    _required("treatment_users", Integer),
+    _required("control_users", Integer),
+    _required("treatment_events", Integer),
+    _required("control_events", Integer),
+    Column("lift", Double),
+    Column("lift_low", Double),
+    Column("lift_high", Double),
+    Column("days_left", Double),
+)
+experiment_users = _table(
+    "experiment_users",
+    _key("experiment"),
+    _key("user_id"),
+    _required("arm", Text),
+    _required("run_id", Integer),
+    _time("joined_at"),
 )
 
 
@@ -155,8 +195,26 @@ related_items = Output(
     _required("other_item_id", Text),
     _required("score", Double),
 )
+shelves = Output(
+    "shelves",
+    _key("user_id"),
+    _key("shelf"),
+    _key("rank", Integer),
+    _required("item_id", Text),
+    _required("score", Double),
+    _required("reason", Text),
+    Column("because_item_id", Text),
+)
 popular_items = Output(
     "popular_items", _key("rank", Integer), _required("item_id", Text), _required("score", Double)
 )
 
-OUTPUTS = (recommendations, model_recommendations, similar_items, similar_users, related_items, popular_items)
+OUTPUTS = (
+    recommendations,
+    model_recommendations,
+    similar_items,
+    similar_users,
+    related_items,
+    shelves,
+    popular_items,
+)

@@ -14,7 +14,7 @@ def mentions(database):
         execute(database, f"SELECT count(*) FROM {table.name} WHERE {column.name} = '{USER}'")[0][0]
         for table in schema.metadata.tables.values()
         for column in table.c
-        if "user" in column.name
+        if column.name.endswith("user_id")
     )
 
 

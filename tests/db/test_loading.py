@@ -72,9 +72,9 @@ def test_items_keep_the_columns_that_a_file_leaves_out(database):
     store(database, {"items": table("item_id title", ("x", "Top hat"))})
     store(database, {"items": table("item_id", ("x",), ("z",))})
     assert stored(database, "items") == [
-        ("x", "Top hat", False, None),
-        ("y", "Cap", True, None),
-        ("z", None, True, None),
+        ("x", "Top hat", False, None, None),
+        ("y", "Cap", True, None, None),
+        ("z", None, True, None, None),
     ]
 
 
