@@ -21,29 +21,32 @@ from nightrec.pipeline.dataset.findings import Findings
 from nightrec.pipeline.dataset.ids import look_up, number, number_naturally
 from nightrec.pipeline.dataset.log import Log
 from nightrec.pipeline.dataset.ordering import Rows, put_in_order
-from nightrec.pipeline.dataset.scale import Scale, read_scale
+from nightrec.pipeline.dataset.scale import Precedent, Scale, read_scale
 from nightrec.pipeline.dataset.text import weigh_words
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.inputs import Inputs
 from nightrec.pipeline.settings import Settings
 
 
-def build_dataset(inputs: Inputs, settings: Settings) -> tuple[Dataset, Names, Findings]:
+def build_dataset(
+    inputs: Inputs, settings: Settings, precedent: Precedent | None = None
+) -> tuple[Dataset, Names, Findings]:
     findings = Findings(notes=[f"Mended {what}: {count:,}." for what, count in inputs.mended.items()])
     ratings = usable_ratings(inputs.ratings, findings)
     events = findings.complete(inputs.events, "events with no item", "item_id")
     features = findings.complete(inputs.item_features, "empty features", "item_id", "feature", "value")
     rows = None if inputs.items is None else findings.complete(inputs.items, "items with no id", "item_id")
-    scale = read_scale(numbers(ratings["rating"]), settings.ratings.liked_from, findings)
     known = (features if rows is None else rows)["item_id"]
-    log, user_ids, item_ids = _read_log(ratings, events, known, scale, settings, findings)
+    log, scale, user_ids, item_ids = _read_log(ratings, events, known, precedent, settings, findings)
 
-    is_taken = np.bincount(log.items, minlength=len(item_ids)) > 0
+    item_rows = np.bincount(log.items, minlength=len(item_ids))
+    is_taken = item_rows > 0
     catalogue = read_catalogue(rows, item_ids, is_taken, findings)
     featured = matching_items(features, "features", item_ids, is_taken)
     findings.skip("features of unknown items", (featured < 0).sum())
     features, featured = features.filter(featured >= 0), featured[featured >= 0]
     variables = build_features(featured, features["feature"], features["value"], len(item_ids))
+    is_featured = np.bincount(featured, minlength=len(item_ids)) > 0
     dataset = Dataset(
         events=log,
         scale=scale,
@@ -51,8 +54,15 @@ def build_dataset(inputs: Inputs, settings: Settings) -> tuple[Dataset, Names, F
         words=weigh_words(catalogue.titles, catalogue.descriptions, variables.outcomes),
         has_text=min(catalogue.titles.null_count, catalogue.descriptions.null_count) < len(item_ids),
         listable=catalogue.listable,
-        described=catalogue.holds | (np.bincount(featured, minlength=len(item_ids)) > 0),
+        described=catalogue.holds | is_featured,
         exclusions=_read_exclusions(inputs.exclusions, user_ids, item_ids, findings),
+    )
+    findings.usable(
+        items=catalogue.holds.sum(),
+        item_features=len(features),
+        exclusions=dataset.exclusions.nnz,
+        rows_of_known_items=item_rows[catalogue.holds].sum(),
+        rows_of_featured_items=item_rows[is_featured].sum(),
     )
     return dataset, Names(user_ids, item_ids, pc.coalesce(catalogue.titles, item_ids)), findings
 
@@ -61,11 +71,11 @@ def _read_log(
     ratings: pa.Table,
     events: pa.Table,
     known_items: pa.ChunkedArray,
-    scale: Scale,
+    precedent: Precedent | None,
     settings: Settings,
     findings: Findings,
-) -> tuple[Log, pa.Array, pa.Array]:
-    """The log, and the ids of its users and items."""
+) -> tuple[Log, Scale, pa.Array, pa.Array]:
+    """The log, the scale of its values, and the ids of its users and items."""
     of_events = kinds_of_events(events, settings.events.roles, len(ratings) > 0, findings)
     if (is_ignored := of_events == IGNORED).any():
         events, of_events = events.filter(~is_ignored), of_events[~is_ignored]
@@ -82,10 +92,14 @@ def _read_log(
         pa.chunked_array(ratings["rated_at"].chunks + events["occurred_at"].chunks, pa.float64()), findings
     )
     rated = slice(len(ratings))
+    scale = read_scale(
+        numbers(ratings["rating"]), users[rated], settings.ratings.liked_from, precedent, findings
+    )
     pairs = users[rated].astype(np.int64) * len(item_ids) + items[rated]
     of_ratings, values = kinds_of_ratings(
         ratings, pairs, None if seconds is None else seconds[rated], scale, findings
     )
+    findings.usable(ratings=np.count_nonzero(of_ratings != IGNORED), events=len(events))
     orders: Indices | None = None
     if events["order_id"].null_count < len(events):
         orders = np.append(np.full(len(ratings), -1, np.int32), number_naturally(events["order_id"]))
@@ -94,7 +108,7 @@ def _read_log(
     rows = Rows(users, items, np.append(of_ratings, of_events), values, seconds, orders)
     if not (stands := rows.kinds != IGNORED).all():
         rows = Rows(*(None if column is None else column[stands] for column in rows))  # type: ignore[arg-type]
-    return put_in_order(rows, len(user_ids)), user_ids, item_ids
+    return put_in_order(rows, len(user_ids)), scale, user_ids, item_ids
 
 
 def _read_times(column: pa.ChunkedArray, findings: Findings) -> Floats | None:

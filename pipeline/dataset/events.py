@@ -72,6 +72,7 @@ def kinds_of_events(
     events: pa.Table, roles: Mapping[str, str], has_ratings: bool, findings: Findings
 ) -> Indices:
     if events["kind"].null_count == len(events):
+        findings.usable(goal_events=len(events))
         return _with_quantities(np.full(len(events), GOAL, np.int8), events, findings)
     found, of_row = number(events["kind"])
     if len(found) > _MOST_KINDS:
@@ -81,6 +82,7 @@ def kinds_of_events(
     names = [*found.to_pylist(), None]
     counts = np.bincount(of_row % len(names), minlength=len(names))
     present = {name: role_of(name, roles) for name, count in zip(names, counts, strict=True) if count}
+    findings.usable(goal_events=counts[[present.get(name) is Role.GOAL for name in names]].sum())
     interests = [name for name, role in present.items() if role is Role.INTEREST]
     if interests and not has_ratings and Role.GOAL not in present.values():
         strongest = [name for name in interests if strength(name) == max(map(strength, interests))]

@@ -1,20 +1,28 @@
-"""Which ratings are likes."""
+"""Which ratings are likes. The published run's reading stands for as long as the values fit it."""
 
 import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nightrec.pipeline.arrays import Floats, Indices
-from nightrec.pipeline.dataset.findings import Findings
+from nightrec.pipeline.dataset.findings import HOW_TO_FORCE, Findings
+from nightrec.pipeline.dataset.spread import (
+    ENOUGH_VALUES,
+    STRAY_SHARE,
+    Guess,
+    Shape,
+    Spread,
+    guess,
+    spread_of,
+)
+from nightrec.pipeline.errors import NightrecError
 
-# This share at each end may be typing errors; and this share may be strays such as 99 on a scale up to 10.
-_TYPOS, _STRAYS = 0.002, 0.05
-_USUAL_TOP = 10
-# On a scale people favour the upper half. With counts, fewer than this share get there.
-_UPPER_SHARE_OF_COUNTS = 0.25
-_ENOUGH_TO_TELL = 20
+_SET_IT = 'set ratings.liked_from to the lowest rating that is a like, or to "counts" for plays or quantities'
+_LONG_TAIL = "the values are counts with a long tail"
 
 
 @dataclass(frozen=True)
@@ -26,64 +34,124 @@ class Scale:
     are_counts: bool
 
 
+_COUNTS = Scale(-math.inf, -math.inf, are_counts=True)
+
+
+class Precedent(NamedTuple):
+    """How the published run read the values."""
+
+    reading: Guess
+    may_be_overruled: bool
+
+
+def precedent_in(
+    counts: Mapping[str, Mapping[str, float]], notes: Sequence[str], force: bool
+) -> Precedent | None:
+    """From a run's record. None if a setting chose, or if the run had too little to go by."""
+    if "scale" in counts:
+        stored = counts["scale"]
+        if not stored.get("stands"):
+            return None
+        shape = Shape.COUNTS if stored["are_counts"] else Shape.SCALE
+        return Precedent(Guess(shape, stored["lowest"], stored["top"], stored["liked_from"]), force)
+    # Release 0.1.0 recorded its reading only in a note, which leaves out the lowest value.
+    said = " ".join(notes) if counts["dataset"]["ratings"] >= ENOUGH_VALUES else ""
+    if found := re.search(
+        r"A rating of (\S+) or more counts as a like: the top quarter .*? at (\S+)\.", said
+    ):
+        return Precedent(Guess(Shape.SCALE, -math.inf, float(found[2]), float(found[1])), force)
+    return Precedent(Guess(Shape.COUNTS, 0, 0, 0), force) if _LONG_TAIL in said else None
+
+
 def read_scale(
-    ratings: Floats | None, liked_from: float | Literal["auto", "counts"], findings: Findings
+    values: Floats | None,
+    users: Indices,
+    liked_from: float | Literal["auto", "counts"],
+    precedent: Precedent | None,
+    findings: Findings,
 ) -> Scale:
-    """`ratings` has NaN for a row with no value, and is None if no row has one."""
-    if ratings is None:
-        return Scale(-math.inf, -math.inf, are_counts=True)
-    if liked_from == "auto":
-        threshold, why = choose_liked_from(ratings)
-    else:
-        threshold, why = -math.inf if liked_from == "counts" else liked_from, "as ratings.liked_from says"
-    liked = "Everything" if threshold == -math.inf else f"A rating of {threshold:g} or more"
-    findings.notes.append(f"{liked} counts as a like: {why}.")
-    low, high = np.nanquantile(ratings, [0.001, 0.999], method="nearest")
-    return Scale(threshold, max((low + high) / 2, np.nextafter(max(low, 0), np.inf)), threshold == -math.inf)
+    """`values` has NaN for a row with no value, and is None if no row has one."""
+    findings.counts["scale"] = {"stands": 0}
+    if values is None or (is_missing := np.isnan(values)).all():
+        return _COUNTS
+    if liked_from == "counts":
+        findings.notes.append("Everything counts as a like: as ratings.liked_from says.")
+        return _COUNTS
+    spread = spread_of(values, users)
+    reading = guess(spread, bool(is_missing.any()))
+    if liked_from != "auto":
+        findings.notes.append(_from(liked_from, "as ratings.liked_from says"))
+        return Scale(liked_from, _middle(reading), are_counts=False)
+    reading = _settle(reading, spread, precedent)
+    is_scale = reading.shape is Shape.SCALE
+    strays = np.count_nonzero((values > reading.top) | (values < min(reading.lowest, 0))) if is_scale else 0
+    findings.counts["scale"] = {
+        "stands": int(reading.shape is not Shape.EQUAL and spread.count() >= ENOUGH_VALUES),
+        "are_counts": int(not is_scale),
+        "lowest": float(reading.lowest),
+        "top": float(reading.top),
+        "liked_from": float(reading.liked_from),
+        "strays": int(strays),
+    }
+    findings.notes.append(_note(reading, has_returns=bool((values < 0).any())))
+    if strays:
+        findings.notes.append(f"Ratings outside that scale, which do not move it: {strays:,}.")
+    return Scale(reading.liked_from, _middle(reading), are_counts=False) if is_scale else _COUNTS
 
 
-def choose_liked_from(ratings: Floats) -> tuple[float, str]:
-    """The lowest rating in the top quarter of the scale, or -inf if everything is a like; and why."""
-    values = ratings[~np.isnan(ratings)]
-    if len(values) == 0:
-        return -math.inf, "there are no rating values"
-    levels, counts = _without_strays(*np.unique(values, return_counts=True))
-    if len(levels) == 1:
-        return -math.inf, "all ratings are equal"
-    if _are_counts(levels, counts):
-        return -math.inf, "the values are counts with a long tail"
-    bottom, top = _scale(levels[0], levels[-1])
-    threshold = bottom + 0.75 * (top - bottom)
-    if top > 1 or (levels == np.rint(levels)).all():
-        threshold = math.ceil(threshold)
-    return threshold, f"the top quarter of a scale that ends at {top:g}"
+def _middle(reading: Guess) -> float:
+    return max((reading.lowest + reading.top) / 2, math.nextafter(max(reading.lowest, 0), math.inf))
 
 
-def _without_strays(levels: Floats, counts: Indices) -> tuple[Floats, Indices]:
-    total = counts.sum()
-    keep = np.abs(levels) <= _USUAL_TOP
-    if counts[~keep].sum() > max(1, _STRAYS * total) or not keep.any():
-        keep[:] = True
-    # With two levels left, the rare one is the other answer (a thumb down), however rare.
-    if keep.sum() > 2:
-        kept = counts * keep
-        keep &= np.minimum(np.cumsum(kept), np.cumsum(kept[::-1])[::-1]) > _TYPOS * total
-    return levels[keep], counts[keep]
+def _settle(tonight: Guess, spread: Spread, precedent: Precedent | None) -> Guess:
+    span = f"from {spread.levels[0]:g} to {spread.levels[-1]:g}"
+    if precedent and not _agree(before := precedent.reading, tonight):
+        if _fits(before, tonight, spread):
+            return before._replace(lowest=before.lowest if math.isfinite(before.lowest) else tonight.lowest)
+        if not precedent.may_be_overruled:
+            raise NightrecError(
+                f"The ratings' values no longer fit the published run, which read them as {_name(before)}: "
+                f"they now run {span}, and look like {_name(tonight)}. "
+                f"Restore the `rating` column, or {_SET_IT}. {HOW_TO_FORCE}"
+            )
+    if tonight.shape is Shape.EITHER:
+        raise NightrecError(
+            f"The ratings' values run {span} and most are low, so "
+            f"they could be harsh marks or counts. To say which, {_SET_IT}."
+        )
+    return tonight
 
 
-def _are_counts(levels: Floats, counts: Indices) -> bool:
-    low, high = levels[0], levels[-1]
-    upper_share = counts[levels > (low + high) / 2].sum() / counts.sum()
-    if low < 0 or upper_share >= _UPPER_SHARE_OF_COUNTS:
-        return False
-    is_verdict = high <= 2 and low < 1  # 0/1 or 0–2, however harsh
-    counts_up = levels[1] - low <= 1
-    return bool(high > _USUAL_TOP or (counts_up and not is_verdict and counts.sum() >= _ENOUGH_TO_TELL))
+def _agree(before: Guess, tonight: Guess) -> bool:
+    is_the_same_line = before.liked_from == tonight.liked_from and before.top <= tonight.top
+    return before.shape is tonight.shape and (before.shape is Shape.COUNTS or is_the_same_line)
 
 
-def _scale(low: float, high: float) -> tuple[float, float]:
-    """The scale that these ratings come from, whose ends nobody may have used."""
-    if low < 0:
-        return low, max(high, 0)
-    top = 10 if 7 < high <= 10 else 100 if 50 < high <= 100 else math.ceil(high)
-    return (1 if low >= 1 and top <= _USUAL_TOP else 0), top
+def _fits(before: Guess, tonight: Guess, spread: Spread) -> bool:
+    if before.shape is Shape.COUNTS:
+        return tonight.shape is not Shape.SCALE
+    outside = spread.count() - spread.count(min(before.lowest, 0), before.top)
+    has_likes = tonight.top >= before.liked_from
+    return has_likes and tonight.shape is not Shape.COUNTS and outside <= STRAY_SHARE * spread.count()
+
+
+def _name(reading: Guess) -> str:
+    return {
+        Shape.SCALE: f"a scale that ends at {reading.top:g}",
+        Shape.COUNTS: "counts",
+        Shape.EQUAL: "one value throughout",
+        Shape.EITHER: "either marks or counts",
+    }[reading.shape]
+
+
+def _note(reading: Guess, has_returns: bool) -> str:
+    if reading.shape is Shape.SCALE:
+        return _from(reading.liked_from, f"the top quarter of {_name(reading)}")
+    why = "all ratings are equal" if reading.shape is Shape.EQUAL else _LONG_TAIL
+    if has_returns:
+        why = "the values are counts. A negative one is a return, which takes back a purchase"
+    return f"Everything counts as a like: {why}."
+
+
+def _from(liked_from: float, why: str) -> str:
+    return f"A rating of {liked_from:g} or more counts as a like: {why}."

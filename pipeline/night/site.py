@@ -8,13 +8,16 @@ from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.dataset.build import build_dataset
 from nightrec.pipeline.dataset.data import Dataset, Names
 from nightrec.pipeline.dataset.history import History
-from nightrec.pipeline.db.runs import published_run
+from nightrec.pipeline.dataset.scale import Precedent, precedent_in
+from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.published import published_if_any
+from nightrec.pipeline.db.runs import RunRow
 from nightrec.pipeline.db.snapshot import read_inputs
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.inputs import Inputs
 from nightrec.pipeline.models.model import Context
 from nightrec.pipeline.models.registry import BLEND, MODELS, usual_configs
-from nightrec.pipeline.night.guard import refuse_collapse
+from nightrec.pipeline.night.guard import count_users_with_a_list, guard
 from nightrec.pipeline.night.plan import Plan, make_plan, spare_memory
 from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import Run
@@ -40,23 +43,31 @@ class Site:
 
 
 def read_guarded(run: Run, force: bool) -> Site:
-    site = read_site(run.settings, run.compute)
-    if not force and (published := published_run(run.database)):
-        refuse_collapse(site.record.counts["read"], published["counts"]["read"], run.settings.runs.max_shrink)
-    return site
+    published = published_if_any(run.database)
+    site = _read(run.settings, run.compute, published, force)
+    verdict = guard(run, published, site.data, site.names, site.record.counts, force)
+    return replace(site, record=site.record + verdict)
 
 
 def read_site(settings: Settings, compute: Compute) -> Site:
+    """Unguarded, but with the ratings read as a night would read them."""
+    return _read(settings, compute, published_if_any(Database.of(settings)), force=False)
+
+
+def _read(settings: Settings, compute: Compute, published: RunRow | None, force: bool) -> Site:
     _require_known_models(settings)
-    site = make_site(read_inputs(settings, _needs_times(settings)), settings, compute)
+    precedent = precedent_in(published["counts"], published["notes"] or (), force) if published else None
+    site = make_site(read_inputs(settings, _needs_times(settings)), settings, compute, precedent)
     pa.default_memory_pool().release_unused()
     return site
 
 
-def make_site(inputs: Inputs, settings: Settings, compute: Compute) -> Site:
+def make_site(
+    inputs: Inputs, settings: Settings, compute: Compute, precedent: Precedent | None = None
+) -> Site:
     read, config = inputs.row_counts(), settings.recommendations
     compute = replace(compute, memory_limit=spare_memory(sum(read.values()), compute.memory_limit))
-    data, names, findings = build_dataset(inputs, settings)
+    data, names, findings = build_dataset(inputs, settings, precedent)
     rules, plan = (
         Rules.of(data, config.max_per_feature, config.allow_repeats),
         make_plan(data, settings, compute),
@@ -72,9 +83,11 @@ def make_site(inputs: Inputs, settings: Settings, compute: Compute) -> Site:
         "items": data.item_count,
         "listable_items": int(data.listable.sum()),
         "ratings": data.ratings.nnz,
+        "events": int(findings.counts["usable"]["events"]),
         "likes": int(data.liked.sum()),
     }
-    counts = {"read": read, "skipped": findings.skipped, "dataset": size}
+    findings.usable(users_with_a_list=count_users_with_a_list(data, config.allow_repeats))
+    counts = {"read": read, "skipped": findings.skipped, "dataset": size, **findings.counts}
     return Site(settings, names, context, rules, plan, Record(counts, (*findings.notes, *plan.notes)))
 
 

@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
 
-from nightrec.pipeline.dataset.scale import choose_liked_from
+from nightrec.pipeline.dataset.findings import Findings
+from nightrec.pipeline.dataset.scale import read_scale
 from nightrec.pipeline.dataset.times import DAY, without_strays
 
 EVERYTHING = -np.inf
 random = np.random.default_rng(0)
+
+
+def liked_from(ratings, users=None):
+    users = np.arange(len(ratings)) if users is None else users
+    return read_scale(np.array(ratings, float), np.array(users), "auto", None, Findings()).liked_from
 
 
 @pytest.mark.parametrize(
@@ -38,7 +44,7 @@ random = np.random.default_rng(0)
     ],
 )
 def test_liked_from(ratings, expected):
-    assert choose_liked_from(np.array(ratings, float))[0] == expected
+    assert liked_from(ratings) == expected
 
 
 @pytest.mark.parametrize("strays", [[4.1e9], [4.1e9] * 20, [1.6e9], [0]])

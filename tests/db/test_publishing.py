@@ -122,7 +122,7 @@ def test_storage_stops_growing(site, monkeypatch):
     monkeypatch.setattr(runs, "HISTORY_LENGTH", 4)
     sizes = []
     for night in range(9):
-        site.fill(random_ratings(random.Random(night), 100, 60, 10)).run(**QUICK)
+        site.fill(random_ratings(random.Random(night), 100, 60, 10)).run(force=True, **QUICK)
         [(size,)] = site.sql(
             "PRAGMA page_count"
             if site.database.is_sqlite
