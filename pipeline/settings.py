@@ -90,7 +90,7 @@ class NaiveBayes(Section):
 class Recommendations(Section):
     top_k: Annotated[int, Field(ge=1, le=1000)] = 10
     model: str = "blend"
-    also_store: tuple[str, ...] = ("naive_bayes", "item_knn", "user_knn")
+    also_store: tuple[str, ...] = ("naive_bayes", "item_knn", "user_knn", "buy_again")
     max_per_feature: dict[str, PositiveInt] = {}
     allow_repeats: bool = False
 
