@@ -1,19 +1,17 @@
-"""What `import nightrec` offers, besides the flow. None of it uses Prefect."""
+"""What `import nightrec` offers, besides the flow. None of it uses Prefect.
+
+The numeric libraries are slow to import and set environment variables, so they wait for a call.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from nightrec.flows.nightly import night
 from nightrec.pipeline import loader
-from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.files.options import ReadOptions
 from nightrec.pipeline.loader import LoadResult
-from nightrec.pipeline.night import evaluation
-from nightrec.pipeline.night.run import open_run
-from nightrec.pipeline.night.site import read_site
 from nightrec.pipeline.settings import Evaluation, Settings, as_settings
 
 
@@ -46,6 +44,9 @@ def load(
 
 def run(settings: Settings | str | Path | None = None, *, force: bool = False) -> RunResult:
     """Run one night in this process, and publish it. With `force`, even if the inputs look broken."""
+    from nightrec.flows.nightly import night
+    from nightrec.pipeline.night.run import open_run
+
     with open_run(as_settings(settings)) as opened:
         published = night(opened, force)
         opened.conclude(published.warnings)
@@ -54,6 +55,10 @@ def run(settings: Settings | str | Path | None = None, *, force: bool = False) -
 
 def evaluate(settings: Settings | str | Path | None = None) -> EvaluationResult:
     """Compare the models on held-out ratings and events. Nothing is written."""
+    from nightrec.pipeline.compute.blocks import Compute
+    from nightrec.pipeline.night import evaluation
+    from nightrec.pipeline.night.site import read_site
+
     settings = as_settings(settings).model_copy(update={"evaluation": Evaluation(enabled=True)})
     site = read_site(settings, Compute.of(settings))
     found = evaluation.evaluate(site, evaluation.learn(site), every_measure=True)

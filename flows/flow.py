@@ -1,4 +1,4 @@
-"""The night as a Prefect flow, and its hooks."""
+"""The night as a Prefect flow, and its hooks. As in the API, the numeric libraries wait for a call."""
 
 import os
 from typing import Any
@@ -8,7 +8,6 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.logging.loggers import flow_run_logger
 
 from nightrec.flows.alerts import alert
-from nightrec.flows.lifecycle import run_night, settings_of
 from nightrec.flows.reconciling import reconcile
 from nightrec.pipeline.db import runs
 from nightrec.pipeline.db.database import Database
@@ -17,6 +16,8 @@ from nightrec.pipeline.errors import NightrecError
 
 def after_a_bad_end(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
     """A crash may turn out to be a Ctrl-C, or to have come after publishing. Only a true failure is told."""
+    from nightrec.flows.lifecycle import settings_of
+
     try:
         settings = settings_of(flow_run)
     except NightrecError as error:
@@ -59,4 +60,6 @@ def nightly(config: str | None = None, force: bool = False) -> State[Any]:
         force: Publish even if the inputs look broken beside the last run's. Use it for one run, once you
             know that the change is real.
     """
+    from nightrec.flows.lifecycle import run_night
+
     return run_night(force)

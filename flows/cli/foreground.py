@@ -11,6 +11,7 @@ from prefect.exceptions import CancelledRun, PrefectException
 from prefect.flow_engine import run_flow_sync
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
 
+from nightrec.flows import lifecycle  # noqa: F401  (imported while the server starts)
 from nightrec.flows.cli.terminal import error_console, remark, say
 from nightrec.flows.flow import nightly
 from nightrec.flows.reconciling import CANCELLED, database_label

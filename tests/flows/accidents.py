@@ -11,6 +11,7 @@ import psycopg  # noqa: F401
 import pyarrow as pa
 from numba.core.registry import cpu_target
 
+from nightrec.flows import lifecycle  # noqa: F401
 from nightrec.flows.flow import nightly
 from nightrec.flows.stages import Watcher, watcher
 from nightrec.pipeline.db import outputs, runs

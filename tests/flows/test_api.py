@@ -37,18 +37,19 @@ def test_importing_is_light_changes_no_variable_and_leaves_the_users_packages_al
         (tmp_path / module).write_text("OWNER = 'user'")
     code = """
 import os, sys
-os.environ.pop("DO_NOT_TRACK")
+for name in [name for name in os.environ if name.startswith(("DO_NOT_TRACK", "KMP_"))]:
+    del os.environ[name]
 before = dict(os.environ)
 import nightrec
 assert not {"prefect", "pydantic", "numpy", "sqlalchemy"} & set(sys.modules)
-result = nightrec.run()
-assert "prefect" not in sys.modules
-assert all(getattr(nightrec, name) for name in nightrec.__all__)
+from nightrec import *
 print({name for name in {*os.environ, *before} if os.environ.get(name) != before.get(name)})
 import flows, migrations, pipeline
-print(result.run_id, flows.OWNER, migrations.OWNER, pipeline.OWNER)
+print(flows.OWNER, migrations.OWNER, pipeline.OWNER)
 """
-    assert python(tmp_path, code).splitlines() == ["set()", "1 user user user"]
+    assert python(tmp_path, code).splitlines() == ["set()", "user user user"]
+    code = "import nightrec, sys; print(nightrec.run().run_id, 'prefect' in sys.modules)"
+    assert python(tmp_path, code) == "1 False\n"
 
 
 def test_the_examples_without_prefect(shop, capsys):

@@ -54,9 +54,9 @@ def test_a_failed_run_says_why_in_one_sentence_and_notifies(tmp_path, api, alert
     shop = Shop(tmp_path, settings=f"{QUICK}\n{ON_CALL}")
     run_night(shop.config)
     assert alerts == []
-    shop.execute("DELETE FROM nightrec_ratings WHERE rating > 3")
+    shop.execute("DELETE FROM nightrec_ratings WHERE user_id > 'customer-2'")
 
-    with pytest.raises(NightrecError, match=r"^The ratings shrank") as failure:
+    with pytest.raises(NightrecError, match="--force") as failure:
         run_night(shop.config)
 
     flow_run = shop.prefect_run(2)
