@@ -57,8 +57,6 @@ def run_night(force: bool) -> State[Any]:
         return Cancelled(message=CANCELLED)
     except Exception as error:
         cause = explain(error)
-        if flow_run.deployment_id and "--force" in cause:
-            cause += " In the UI, that is a Custom run of the deployment with `force` turned on."
         log.error("%s", cause, exc_info=not isinstance(error, NightrecError))
         return Failed(message=cause, data=error)
     for line in skips(published):

@@ -90,7 +90,7 @@ def test_a_work_pools_run_survives_a_blank_config_and_can_be_forced(shop, api, t
 
     assert run(config=None).is_completed()
     shop.execute("DELETE FROM nightrec_ratings WHERE user_id > 'customer-2'")
-    assert run().message.endswith("a Custom run of the deployment with `force` turned on.")
+    assert run().message.endswith("the run's `force` parameter in the UI.")
     assert run(force=True).is_completed()
     assert shop.states() == ["kept", "failed", "published"]
 
