@@ -20,6 +20,7 @@ _UPPER_SHARE_OF_COUNTS = 0.25
 _ONES_OF_COUNTS, _ONES_OF_STARS = 2 / 3, 0.5
 # More negative values than this, mirroring the positive ones, are opinions and not returns.
 _MOST_RETURNS = 0.1
+_TINY = math.ulp(0)
 
 
 class Shape(Enum):
@@ -45,7 +46,7 @@ class Spread(NamedTuple):
     @property
     def positive(self) -> "Spread":
         """Zeros often mean "no score", and negative values returns, so they say nothing of the shape."""
-        return self.within(math.ulp(0), math.inf)
+        return self.within(_TINY, math.inf)
 
     @property
     def is_whole(self) -> bool:
@@ -92,7 +93,9 @@ def guess(spread: Spread, has_purchases: bool) -> Guess:
     low, high = float(core.levels[0]), float(core.levels[-1])
     # Few give the best mark on a harsh scale, and theirs are no typing errors.
     top = next((top for top in _STARS if 0.7 * top < high <= top and usual.count(top, top)), _top(low, high))
-    shape = Shape.EQUAL if len(core.levels) == 1 else _shape(core, usual.positive, top)
+    shape = Shape.EQUAL if len(core.levels) == 1 else _shape(core, usual.positive)
+    if shape is Shape.EITHER and usual.levels[0] < 0:
+        shape = Shape.COUNTS
     if shape is Shape.SCALE and top > 1 and low < 0 and not _has_a_negative_side(core):
         low = float(core.within(0, top).levels[0])
     bottom = low if low < 0 else 1 if low >= 1 and top <= _STARS[-1] else 0
@@ -106,7 +109,7 @@ def _without_strays(spread: Spread) -> Spread:
     for top in _USUAL_TOPS:
         beyond = positive.within(math.nextafter(top, math.inf), math.inf)
         allowed = max(STRAY_SHARE * positive.count(), top == _STARS[-1])
-        is_tail = positive.is_mostly_ones and len(beyond.levels) > 2
+        is_tail = positive.is_mostly_ones and len(beyond.levels) + (top + 1 in beyond.levels) > 2
         if beyond.count() <= allowed and not is_tail and spread.count(high=top):
             return spread.within(-math.inf, top)
     return spread
@@ -128,29 +131,30 @@ def _top(low: float, high: float) -> float:
 
 
 def _has_a_negative_side(spread: Spread) -> bool:
-    return (
-        spread.count(high=-math.ulp(0)) > STRAY_SHARE * spread.count()
-        or spread.levels[0] == -spread.levels[-1]
-    )
+    return spread.count(high=-_TINY) > STRAY_SHARE * spread.count() or spread.levels[0] == -spread.levels[-1]
 
 
-def _shape(core: Spread, with_tail: Spread, top: float) -> Shape:
-    positive, negative_share = core.positive, core.count(high=-math.ulp(0)) / core.count()
-    if len(positive.levels) == 0 or top <= 1:
+def _shape(core: Spread, with_tail: Spread) -> Shape:
+    positive, negative_share = core.positive, core.count(high=-_TINY) / core.count()
+    if len(positive.levels) < 2 or positive.levels[-1] <= 1:
         return Shape.SCALE
     low, high, total = positive.levels[0], positive.levels[-1], positive.count()
-    upper_share = positive.count(math.nextafter((low + high) / 2, math.inf)) / total
     is_mirrored = negative_share > _MOST_RETURNS and core.levels[0] == -high and high in (2, 3, *_STARS, 100)
-    if upper_share >= _UPPER_SHARE_OF_COUNTS or is_mirrored or len(positive.levels) == 1:
+    is_verdict = high <= 2 and core.count(0, 0) > 0
+    if is_mirrored or is_verdict or (total < ENOUGH_VALUES and high <= _STARS[-1]):
         return Shape.SCALE
-    if high > _STARS[-1]:
-        if high > _USUAL_TOPS[-1] or 2 * positive.count(high=high / 4) > total or total < ENOUGH_VALUES:
-            return Shape.COUNTS
-        return Shape.SCALE if high > _USUAL_TOPS[-1] / 2 else Shape.EITHER
-    if total < ENOUGH_VALUES or not positive.is_whole or (high <= 2 and core.count(0, 0)):
+    if positive.count(high=(low + high) / 2) <= (1 - _UPPER_SHARE_OF_COUNTS) * total:
+        is_odd = (
+            high not in _STARS and positive.count(1, 1) > _ONES_OF_STARS * total and total >= ENOUGH_VALUES
+        )
+        return Shape.EITHER if is_odd else Shape.SCALE
+    if high <= _STARS[-1] and positive.is_whole:
+        return _shape_of_few_levels(with_tail)
+    if high <= _STARS[-1] and Spread(2 * positive.levels, positive.rows).is_whole:  # half stars
         return Shape.SCALE
-    shape = _shape_of_few_levels(with_tail)
-    return Shape.COUNTS if shape is Shape.EITHER and negative_share else shape
+    if high > _USUAL_TOPS[-1] or 2 * positive.count(high=high / 4) > total:
+        return Shape.COUNTS
+    return Shape.SCALE if high <= _STARS[-1] or with_tail.levels[-1] == _USUAL_TOPS[-1] else Shape.EITHER
 
 
 def _shape_of_few_levels(positive: Spread) -> Shape:
@@ -163,7 +167,8 @@ def _shape_of_few_levels(positive: Spread) -> Shape:
     ones, at_the_end = positive.count(1, 1) / total, positive.count(end, end)
     if positive.count(end - 1) >= positive.count(2, 2):
         return Shape.SCALE
-    if ones >= _ONES_OF_COUNTS:
+    dies_out = end == _STARS[-1] and (len(positive.levels) < end or at_the_end < _SMALL_SHARE / 2 * total)
+    if ones >= _ONES_OF_COUNTS or dies_out:
         return Shape.COUNTS
     is_abrupt = at_the_end >= max(_FEW_ROWS / 2, _SMALL_SHARE * total)
     return Shape.SCALE if ones <= _ONES_OF_STARS and is_abrupt else Shape.EITHER

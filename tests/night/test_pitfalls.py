@@ -8,11 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 from nightrec.pipeline.errors import NightrecError
+from tests.night.shops import crowd
 from tests.site import TEXTBOOK, Site, random_ratings
-
-
-def crowd(name, size, history):
-    return ", ".join(f"{name}{number}: {history}" for number in range(size))
 
 
 def test_a_constant_rater_has_pearson_zero(site):
