@@ -72,8 +72,9 @@ def kinds_of_events(
     events: pa.Table, roles: Mapping[str, str], has_ratings: bool, findings: Findings
 ) -> Indices:
     if events["kind"].null_count == len(events):
-        findings.usable(goal_events=len(events))
-        return _with_quantities(np.full(len(events), GOAL, np.int8), events, findings)
+        kinds = _with_quantities(np.full(len(events), GOAL, np.int8), events, findings)
+        findings.usable(goal_events=np.count_nonzero(kinds == GOAL))
+        return kinds
     found, of_row = number(events["kind"])
     if len(found) > _MOST_KINDS:
         raise NightrecError(
@@ -82,7 +83,6 @@ def kinds_of_events(
     names = [*found.to_pylist(), None]
     counts = np.bincount(of_row % len(names), minlength=len(names))
     present = {name: role_of(name, roles) for name, count in zip(names, counts, strict=True) if count}
-    findings.usable(goal_events=counts[[present.get(name) is Role.GOAL for name in names]].sum())
     interests = [name for name, role in present.items() if role is Role.INTEREST]
     if interests and not has_ratings and Role.GOAL not in present.values():
         strongest = [name for name in interests if strength(name) == max(map(strength, interests))]
@@ -105,16 +105,29 @@ def kinds_of_events(
                 return -GOAL
         return IGNORED
 
-    ignored = sorted(
-        (name for name, role in present.items() if role is Role.IGNORE), key=lambda n: -counts[names.index(n)]
+    kinds = np.array([kind_of(name) for name in names], np.int8)
+    _count_ignored({names[each]: counts[each] for each in np.flatnonzero(kinds == IGNORED)}, roles, findings)
+    kinds = _with_quantities(kinds[of_row], events, findings)
+    # Views that stand in for purchases must not hide from the guard that the purchases are gone.
+    findings.usable(goal_events=np.count_nonzero(kinds == GOAL) * (Role.GOAL in present.values()))
+    return kinds
+
+
+def _count_ignored(ignored: Mapping[str | None, int], roles: Mapping[str, str], findings: Findings) -> None:
+    has_a_role = dict.fromkeys(roles, Role.GOAL)
+    unknown = sorted(
+        (name for name in ignored if role_of(name, has_a_role) is Role.IGNORE),
+        key=lambda name: -ignored[name],
     )
-    if ignored:
-        findings.skip("events of unknown kinds", sum(counts[names.index(name)] for name in ignored))
+    findings.skip("events of unknown kinds", of_unknown := sum(ignored[name] for name in unknown))
+    findings.skip(
+        "events that are set to be ignored or have nothing to undo", sum(ignored.values()) - of_unknown
+    )
+    if unknown:
         findings.notes.append(
-            f"Ignored events of these kinds: {', '.join(map(repr, ignored[:_KINDS_NAMED]))}. "
+            f"Ignored events of these kinds: {', '.join(map(repr, unknown[:_KINDS_NAMED]))}. "
             "To use one, give it a role in events.roles."
         )
-    return _with_quantities(np.array([kind_of(name) for name in names], np.int8)[of_row], events, findings)
 
 
 def _with_quantities(kinds: Indices, rows: pa.Table, findings: Findings) -> Indices:

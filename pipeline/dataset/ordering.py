@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     kinds: Indices
     values: Floats | None
     seconds: Floats | None
-    orders: Indices | None  # numbered as order numbers rise; -1 for none
+    orders: Indices | None  # rising as order numbers do; -1 for none, and below that if the ids tell no order
 
 
 def put_in_order(rows: Rows, user_count: int) -> Log:
@@ -89,7 +89,7 @@ def _sort(
         for place, row in enumerate(own):
             # Equal times are shuffled: in the order of the ids they would show a sequence that never was.
             luck = ((items[row] + 1) * (2 * user + 0x9E3779B1) * 0x85EBCA6B >> 29) & 0x3FFFF
-            rank = (orders[row] + 1 if len(orders) else 0) * 2.0**18 + (luck if shuffles else 0)
+            rank = (abs(orders[row] + 1) if len(orders) else 0) * 2.0**18 + (luck if shuffles else 0)
             keys[place] = (kinds[row] < 0) * 2.0**52 + rank * 8 + abs(kinds[row])
             is_sorted &= place == 0 or keys[place - 1] <= keys[place]
         by_item = np.empty(len(own))
@@ -102,7 +102,7 @@ def _sort(
             before = own[place - 1]
             if place == 0 or (len(orders) and orders[row] != orders[before]):
                 occasion += 1
-            elif not (len(orders) and orders[row] >= 0):
+            elif not (len(orders) and orders[row] != -1):
                 occasion += times[row] != times[before] or not shuffles or user == len(starts) - 2
             occasions[starts[user] + place] = occasion
     return order, occasions
