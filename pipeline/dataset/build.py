@@ -19,6 +19,7 @@ from nightrec.pipeline.dataset.events import (
 from nightrec.pipeline.dataset.features import build_features
 from nightrec.pipeline.dataset.findings import Findings
 from nightrec.pipeline.dataset.ids import look_up, number, number_naturally
+from nightrec.pipeline.dataset.latest import latest_time
 from nightrec.pipeline.dataset.log import Log
 from nightrec.pipeline.dataset.ordering import Rows, put_in_order
 from nightrec.pipeline.dataset.scale import Precedent, Scale, read_scale
@@ -108,7 +109,10 @@ def _read_log(
     rows = Rows(users, items, np.append(of_ratings, of_events), values, seconds, orders)
     if not (stands := rows.kinds != IGNORED).all():
         rows = Rows(*(None if column is None else column[stands] for column in rows))  # type: ignore[arg-type]
-    return put_in_order(rows, len(user_ids)), scale, user_ids, item_ids
+    log = put_in_order(rows, len(user_ids))
+    if latest := latest_time(rows, log):
+        findings.counts["times"] = {"latest": latest}
+    return log, scale, user_ids, item_ids
 
 
 def _read_times(column: pa.ChunkedArray, findings: Findings) -> Floats | None:
