@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -36,10 +36,19 @@ def _known_measure(name: str) -> str:
     return name
 
 
+def _shelf_name(name: str) -> str:
+    if not name.strip() or ":" in name:
+        raise ValueError("a shelf needs a name, and one with no colon, which `per` puts before a value")
+    return name
+
+
 MeasureName = Annotated[str, AfterValidator(_known_measure)]
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
 Seconds = Annotated[FiniteFloat, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+ListLength = Annotated[int, Field(ge=1, le=1000)]
+ShelfName = Annotated[str, AfterValidator(_shelf_name)]
+Relation = Literal["bought_together", "alternative", "next"]
 
 
 class Section(BaseModel):
@@ -88,11 +97,39 @@ class NaiveBayes(Section):
 
 
 class Recommendations(Section):
-    top_k: Annotated[int, Field(ge=1, le=1000)] = 10
+    top_k: ListLength = 10
     model: str = "blend"
     also_store: tuple[str, ...] = ("naive_bayes", "item_knn", "user_knn", "buy_again")
     max_per_feature: dict[str, PositiveInt] = {}
     allow_repeats: bool = False
+
+
+class Shelf(Section):
+    """A key that is None is as in `[recommendations]`."""
+
+    items: str | None = None
+    users: str | None = None
+    per: str | None = None
+    top_k: ListLength | None = None
+    model: str | None = None
+    max_per_feature: dict[str, PositiveInt] | None = None
+    allow_repeats: bool | None = None
+
+    @field_serializer("items", "users", when_used="json")
+    def _hidden(self, value: object) -> str | None:
+        """As the sources' queries are."""
+        return "set" if value else None
+
+
+class Related(Section):
+    relations: tuple[Relation, ...] = get_args(Relation)
+    top_k: ListLength = 20
+
+
+class Experiment(Section):
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    control_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    control: str = "popular"
 
 
 class Evaluation(Section):
@@ -132,6 +169,9 @@ class Settings(BaseSettings):
     user_knn: Knn = Knn()
     naive_bayes: NaiveBayes = NaiveBayes()
     recommendations: Recommendations = Recommendations()
+    shelves: dict[ShelfName, Shelf] = {}
+    related: Related = Related()
+    experiment: Experiment = Experiment()
     evaluation: Evaluation = Evaluation()
     runs: Runs = Runs()
     schedule: Schedule = Schedule()
@@ -144,7 +184,7 @@ class Settings(BaseSettings):
             super().__init__(**(_mistyped_variables() | values))
         except ValidationError as error:
             # A value that fits no branch of a union is reported once per branch; the first is enough.
-            problems = {problem["loc"][:2]: _describe(problem) for problem in reversed(error.errors())}
+            problems = {_name_of(problem): _describe(problem) for problem in reversed(error.errors())}
             place = "the settings file" if isinstance(self, _FileSettings) else "the arguments"
             raise NightrecError(
                 f"{' '.join(reversed(problems.values()))} Correct it in {place} or in the "
@@ -227,12 +267,18 @@ def _mistyped_variables() -> dict[str, Any]:
     }
 
 
+def _name_of(problem: Mapping[str, Any]) -> str:
+    place = problem["loc"][: 3 if problem["loc"][0] == "shelves" else 2]
+    return ".".join(part for part in place if part != "[key]")
+
+
 def _describe(problem: Mapping[str, Any]) -> str:
     # The value itself is left out: it may be a password under a mistyped key.
-    section, *inner = problem["loc"]
-    name = f"{section}.{inner[0]}" if inner else section
+    name = _name_of(problem)
     if problem["type"] != "extra_forbidden":
         return f"Setting {name}: {problem['msg'].removeprefix('Value error, ')}."
+    if problem["loc"][0] == "shelves":
+        return f"Unknown setting {name}; a shelf takes {', '.join(Shelf.model_fields)}."
     same_key = [known for known in setting_names() if known.endswith(f".{name.split('.')[-1]}")]
     close = same_key or difflib.get_close_matches(name, [*setting_names(), *Settings.model_fields], n=1)
     return f"Unknown setting {name}" + (f" (did you mean {close[0]}?)." if close else ".")

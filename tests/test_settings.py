@@ -80,3 +80,24 @@ def test_a_mistyped_variable_is_refused(load, monkeypatch, name):
     monkeypatch.setenv(name, "3")
     with pytest.raises(NightrecError, match="Unknown setting"):
         load("")
+
+
+@pytest.mark.parametrize(
+    ("shelves", "message"),
+    [
+        ({"sale": {"item": "SELECT 1"}}, "Unknown setting shelves.sale.item; a shelf takes items, users"),
+        ({"sale": {"top_k": 0, "per": 1}}, "Setting shelves.sale.per: .* Setting shelves.sale.top_k: "),
+        ({"a:b": {}}, "Setting shelves.a:b: a shelf needs a name, and one with no colon"),
+        ({"": {}}, "a shelf needs a name"),
+    ],
+)
+def test_a_mistyped_shelf_is_refused_by_name(shelves, message):
+    with pytest.raises(NightrecError, match=message):
+        Settings(shelves=shelves)
+
+
+def test_a_shelfs_queries_stay_out_of_the_history():
+    stored = Settings(shelves={"sale": {"items": "dblink('password=x')"}}).without_secrets()["shelves"][
+        "sale"
+    ]
+    assert (stored["items"], stored["users"]) == ("set", None)

@@ -62,6 +62,15 @@ def related(database: Database, item_id: str, relation: str, length: int) -> Row
     return _fetch(database, query.order_by(view.c.rank))
 
 
+def shelves(database: Database, user_id: str) -> Rows:
+    """All of a user's shelves, by name and rank. The user '' is a visitor."""
+    view = schema.shelves.view
+    with database.reading() as connection:
+        if not inspect(connection).has_table(view.name):
+            return []
+    return _fetch(database, select(view).where(view.c.user_id == user_id).order_by(view.c.shelf, view.c.rank))
+
+
 def similar(database: Database, subject: str, own_id: str, measure: str | None, length: int) -> Rows:
     """`subject` is "item" or "user"."""
     view = {"item": schema.similar_items, "user": schema.similar_users}[subject].view
