@@ -10,7 +10,7 @@ from benchmarks.data import SHAPES, generate, read_real, with_robot_and_hit
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.settings import Settings
 
-PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth", "strain")
+PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth", "text", "shelves", "strain")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -49,8 +49,18 @@ if "growth" in arguments.parts:
     nights.default_nights_heading()
     for name in ("3m", "30m"):
         nights.default_night(
-            f"{name}, no user pairs", "SQLite", generated(name), NIGHTREC_SIMILARITY__BETWEEN='["items"]'
+            f"{name} events, no user pairs",
+            "SQLite",
+            generated(name),
+            nights.as_events,
+            NIGHTREC_SIMILARITY__BETWEEN='["items"]',
         )
+if "text" in arguments.parts:
+    nights.default_nights_heading()
+    nights.default_night("wide, with descriptions", "SQLite", generated("wide"), nights.with_text)
+if "shelves" in arguments.parts:
+    nights.default_nights_heading()
+    nights.default_night("10m, five shelves", "Postgres", generated("10m"), **nights.SHELVES)
 if "strain" in arguments.parts:
     nights.default_nights_heading()
     nights.default_night("1m-dense, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m-dense")))

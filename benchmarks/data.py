@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import block_array, csr_array
 
 from nightrec.pipeline.dataset.ids import number
@@ -77,6 +78,37 @@ def ratings_table(matrix: csr_array) -> pa.Table:
             "rated_at": pa.array(seconds, pa.timestamp("s", "UTC")),
         }
     )
+
+
+def events_table(matrix: csr_array) -> pa.Table:
+    """An event for each rating, in orders of about ten. Half are views, and a fifth are repeats."""
+    random, entries = np.random.default_rng(0), matrix.tocoo()
+    sizes = np.diff(matrix.indptr)[entries.row]
+    another = matrix.indices[matrix.indptr[entries.row] + random.integers(sizes)]
+    items = np.where(random.random(matrix.nnz) < 0.2, another, entries.col)
+    visits = entries.row * np.int64(10_000) + random.integers(1 + sizes // 20)
+    is_view = random.random(matrix.nnz) < 0.5
+    return pa.table(
+        {
+            "user_id": pa.array(entries.row).cast(pa.string()),
+            "item_id": pa.array(items).cast(pa.string()),
+            "kind": pa.array(["purchase", "view"]).take(is_view.astype(np.int8)),
+            "occurred_at": pa.array(_FIRST_TIME + visits * 2_654_435_761 % _SPAN, pa.timestamp("s", "UTC")),
+            "order_id": pa.array(visits, mask=is_view).cast(pa.string()),
+        }
+    )
+
+
+def items_table(items: int, words: int = 100) -> pa.Table:
+    """Words follow Zipf's law, and a third of an item's are typical of its genre."""
+    random, vocabulary = np.random.default_rng(0), 50_000
+    chosen = (vocabulary ** random.random((items, words))).astype(np.int64)
+    chosen += (np.arange(items) % GENRES * 1000)[:, None] * (random.random(chosen.shape) < 1 / 3)
+    texts = pa.FixedSizeListArray.from_arrays(
+        pc.binary_join_element_wise("w", pa.array(chosen.ravel()).cast(pa.string()), ""), words
+    )
+    descriptions = pc.binary_join(texts.cast(pa.list_(pa.string())), " ")
+    return pa.table({"item_id": np.arange(items).astype(str), "description": descriptions})
 
 
 def genres(items: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 import psycopg
 from scipy.sparse import csr_array
 
-from benchmarks.data import features_table, ratings_table
+from benchmarks.data import events_table, features_table, items_table, ratings_table
 from benchmarks.timing import NIGHTREC, Timing, heading, row, time_command
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.loading import store
@@ -34,19 +34,43 @@ TEXTBOOK_NIGHT = {
     "NIGHTREC_RECOMMENDATIONS__MODEL": "item_knn",
     "NIGHTREC_RECOMMENDATIONS__ALSO_STORE": '["item_knn", "naive_bayes"]',
     "NIGHTREC_EVALUATION__ENABLED": "false",
+    "NIGHTREC_RELATED__RELATIONS": "[]",
 }
+
+
+SHELVES = {
+    "NIGHTREC_SHELVES": json.dumps(
+        {
+            f"genre{n}": {"items": f"SELECT item_id FROM nightrec_item_features WHERE value = 'genre {n}'"}
+            for n in range(5)
+        }
+    )
+}
+Tables = Callable[[csr_array], dict[str, Any]]
+
+
+def as_ratings(matrix: csr_array) -> dict[str, Any]:
+    rows = ratings_table(matrix).sort_by([("user_id", "ascending"), ("item_id", "ascending")])
+    return {"ratings": rows, "features": features_table(matrix.shape[1])}
+
+
+def with_text(matrix: csr_array) -> dict[str, Any]:
+    return as_ratings(matrix) | {"items": items_table(matrix.shape[1])}
+
+
+def as_events(matrix: csr_array) -> dict[str, Any]:
+    return {"events": events_table(matrix), "features": features_table(matrix.shape[1])}
 
 
 class Shop:
     """A filled database, and a folder with its settings."""
 
-    def __init__(self, folder: Path, url: str, ratings: csr_array) -> None:
+    def __init__(self, folder: Path, url: str, ratings: csr_array, tables: Tables) -> None:
         self.folder, self.url = folder, url
         (folder / "nightrec.toml").write_text(f'database_url = "{url}"')
         self.database = Database.of(load_settings(folder / "nightrec.toml"))
         upgrade(self.database)
-        rows = ratings_table(ratings).sort_by([("user_id", "ascending"), ("item_id", "ascending")])
-        store(self.database, {"ratings": rows, "features": features_table(ratings.shape[1])})
+        store(self.database, tables(ratings))
         if not self.database.is_sqlite:
             self.ask("VACUUM ANALYZE", "CHECKPOINT", "SELECT 1")
 
@@ -71,14 +95,14 @@ class Shop:
 
 
 @contextmanager
-def shop(kind: str, ratings: csr_array) -> Iterator[Shop]:
+def shop(kind: str, ratings: csr_array, tables: Tables = as_ratings) -> Iterator[Shop]:
     """With a Prefect server up. Postgres has its default settings, fsync included."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = (
             f"sqlite:///{folder}/shop.db" if kind == "SQLite" else stack.enter_context(PostgresServer("")).url
         )
-        filled = Shop(folder, url, ratings)
+        filled = Shop(folder, url, ratings, tables)
         serve = [NIGHTREC, "serve", "--no-schedule", "--port", "0"]
         server = stack.enter_context(subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE))
         stack.callback(server.terminate)
@@ -119,8 +143,10 @@ def against_a_script(ratings: csr_array, databases: list[str], rounds: int = 2) 
             )
 
 
-def default_night(name: str, kind: str, ratings: csr_array, **variables: str) -> None:
-    with shop(kind, ratings) as site:
+def default_night(
+    name: str, kind: str, ratings: csr_array, tables: Tables = as_ratings, **variables: str
+) -> None:
+    with shop(kind, ratings, tables) as site:
         before = site.stored_and_logged()
         timing = site.night(**variables)
         stored, logged = site.stored_and_logged() - before

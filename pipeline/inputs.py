@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,15 @@ LARGEST_RATING = 1e12
 
 COLUMNS = {
     "ratings": ("user_id", "item_id", "rating", "rated_at", "quantity"),
-    "items": ("item_id", "title", "available", "description"),
+    "items": ("item_id", "title", "available", "description", "boost"),
     "item_features": ("item_id", "feature", "value"),
     "exclusions": ("user_id", "item_id"),
     "events": ("user_id", "item_id", "kind", "occurred_at", "order_id", "quantity"),
+    "shelf_items": ("item_id", "boost"),
+    "shelf_users": ("user_id",),
 }
-NUMBERS, TIMES = ("rating", "quantity"), ("rated_at", "occurred_at")
+INPUTS = ("ratings", "items", "item_features", "exclusions", "events")
+NUMBERS, TIMES = ("rating", "quantity", "boost"), ("rated_at", "occurred_at")
 
 
 def column_type(name: str) -> pa.DataType:
@@ -26,6 +29,13 @@ def column_type(name: str) -> pa.DataType:
 
 def no_rows(name: str) -> pa.Table:
     return pa.schema({column: column_type(column) for column in COLUMNS[name]}).empty_table()
+
+
+class ShelfRows(NamedTuple):
+    """What a shelf's queries gave. None where it has none."""
+
+    items: pa.Table | None = None
+    users: pa.Table | None = None
 
 
 @dataclass(frozen=True)
@@ -41,10 +51,11 @@ class Inputs:
     item_features: pa.Table
     exclusions: pa.Table
     mended: Mapping[str, int] = field(default_factory=dict, kw_only=True)  # what was wrong, in how many rows
+    shelves: Mapping[str, ShelfRows] = field(default_factory=dict, kw_only=True)
     events: pa.Table = field(default_factory=lambda: no_rows("events"))
 
     def row_counts(self) -> dict[str, int]:
-        return {name: len(getattr(self, name) or ()) for name in COLUMNS}
+        return {name: len(getattr(self, name) or ()) for name in INPUTS}
 
 
 def standing_rows(rows: NDArray[Any], pairs: NDArray[Any], ratings: Any, times: Any) -> NDArray[Any]:

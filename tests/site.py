@@ -48,10 +48,11 @@ def inputs_of(ratings=(), features=(), items=None, exclusions=(), events=()):
     )
 
 
-def dataset(ratings=(), features=(), items=None, liked_from="auto", **others):
+def dataset(ratings=(), features=(), items=None, exclusions=(), liked_from="auto", **others):
     """(Dataset, Names, Findings), with no database."""
     return build_dataset(
-        inputs_of(ratings, features, items, **others), Settings(ratings={"liked_from": liked_from})
+        inputs_of(ratings, features, items, exclusions, **others),
+        Settings(ratings={"liked_from": liked_from}),
     )
 
 

@@ -70,3 +70,18 @@ def test_links_and_settings_examples(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
     for example in blocks(page, "toml"):
         assert Settings(**tomllib.loads(example)).model_fields_set
+
+
+def test_the_queries_for_pages_serve_a_customer_and_a_visitor(site):
+    page = ROOT / "docs/pages.md"
+    store(site.database, sample_shop())
+    site.run(**tomllib.loads(blocks(page, "toml")[0]))
+    home, product, cart = blocks(page, "sql")
+    for user, shelves in (("coffee-fan-1", {"again", "sale"}), ("a stranger", {"sale"})):
+        found = {row[0] for row in site.sql(home, user=user)}
+        assert found >= {"for_you", "departments:coffee", *shelves}
+    assert {row[0] for row in site.sql(product, item="P002")} == {"bought_together", "alternative"}
+    assert (
+        len({item for item, _ in site.sql(cart, last="P002", second="P005", third="")} - {"P002", "P005"})
+        == 10
+    )

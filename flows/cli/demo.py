@@ -7,16 +7,29 @@ from typing import Annotated
 
 import typer
 
-from nightrec.flows.cli.results import Subject, show, similar
+from nightrec.flows.cli.results import Relation, Subject, show, similar
 from nightrec.flows.cli.run import run_night
 from nightrec.flows.cli.terminal import say
 from nightrec.pipeline.errors import NightrecError
 
-SETTINGS = '# Written by `nightrec demo`.\ndatabase_url = "sqlite:///shop.db"\n'
-USERS, ITEM = ("coffee-fan-1", "hiking-fan-1"), "P002"
+SETTINGS = """# Written by `nightrec demo`.
+database_url = "sqlite:///shop.db"
+
+[shelves.again]
+model = "buy_again"
+
+[shelves.departments]
+per = "department"
+top_k = 3
+
+[shelves.bargains]
+items = "SELECT item_id FROM nightrec_item_features WHERE feature = 'range' AND value = 'Basic'"
+top_k = 5
+"""
+USER, ITEM = "coffee-fan-1", "P002"
 QUERY = f"""SELECT r.rank, i.title, r.reason
 FROM nightrec_recommendations AS r JOIN nightrec_items AS i USING (item_id)
-WHERE r.user_id = '{USERS[0]}' ORDER BY r.rank;"""
+WHERE r.user_id = '{USER}' ORDER BY r.rank;"""
 
 
 def demo(
@@ -39,14 +52,19 @@ def demo(
     database, shop = Database.of(settings), sample_shop()
     upgrade(database)
     store(database, shop, replace=True)
-    say(f"Made a shop with {len(shop['items'])} products and {len(shop['ratings']):,} ratings in {folder}.")
+    sizes = (
+        f"{len(shop['items'])} products, {len(shop['ratings']):,} ratings and {len(shop['events']):,} events"
+    )
+    say(f"Made a shop with {sizes} in {folder}.")
     run_night(config, force=True)
 
-    for user in USERS:
-        say(f"\nFor {user}", "bold")
-        show(user, config=config)
+    say(f"\nFor {USER}", "bold")
+    show(USER, config=config)
+    for shelf in settings.shelves:
+        say(f"\nTheir shelf `{shelf}`", "bold")
+        show(USER, shelf=shelf, config=config)
     say(f"\nBought with {titles(settings, [ITEM])[ITEM]}", "bold")
-    similar(Subject.ITEM, ITEM, measure="jaccard", limit=5, config=config)
+    similar(Subject.ITEM, ITEM, relation=Relation.BOUGHT_TOGETHER, limit=5, config=config)
     say(
         f"\nThe lists are tables. Try this in `sqlite3 {shlex.quote(str(folder / database.path.name))}`:",
         "bold",
@@ -59,7 +77,9 @@ def _claim(folder: Path, config: Path) -> None:
     """The demo replaces the data in its folder, so it takes only an empty one or its own."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (config.exists() and config.read_text() == SETTINGS):
+        if any(folder.iterdir()) and not (
+            config.exists() and config.read_text() and SETTINGS.startswith(config.read_text())
+        ):
             raise NightrecError(
                 f"{folder} holds other files or changed settings. Name a new one with --folder."
             )

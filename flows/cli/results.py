@@ -26,6 +26,7 @@ class Relation(StrEnum):
 def show(
     user: Annotated[str, typer.Argument(help="The user's id.")],
     model: Annotated[str | None, typer.Option(help="Show this model's own list, unpadded.")] = None,
+    shelf: Annotated[str | None, typer.Option(help="Show this shelf.")] = None,
     output: FormatOption = Format.TABLE,
     config: ConfigOption = None,
 ) -> None:
@@ -36,6 +37,11 @@ def show(
 
     settings = load_settings(config)
     database = Database.of(settings)
+    if shelf:
+        if model:
+            raise NightrecError("A shelf has its own model. Give --shelf or --model.")
+        _show_shelf(settings, user, shelf, output)
+        return
     published = results.published_settings(database)["recommendations"]
     if model and model not in published["also_store"]:
         stored = ", ".join(published["also_store"]) or "none"
@@ -50,6 +56,25 @@ def show(
     if not model:
         columns += ["reason"] if output is Format.TABLE else ["reason", "because_item_id"]
     print_rows(columns, _with_titles(settings, rows, "item_id"), output)
+
+
+def _show_shelf(settings: "Settings", user: str, shelf: str, output: Format) -> None:
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.results import published_settings
+    from nightrec.pipeline.db.shelves import shelf_rows
+
+    database = Database.of(settings)
+    if shelf.partition(":")[0] not in (stored := published_settings(database).get("shelves", {})):
+        raise NightrecError(f"The published run has no shelf {shelf}. It has: {', '.join(stored) or 'none'}.")
+    if not (rows := shelf_rows(database, user, shelf)):
+        remark(f"User {user} has nothing on this shelf, so this is a visitor's.")
+        rows = shelf_rows(database, "", shelf)
+    columns = ["shelf", "rank", "item_id", "title", "score", "reason"]
+    print_rows(
+        columns + ["because_item_id"] * (output is not Format.TABLE),
+        _with_titles(settings, rows, "item_id"),
+        output,
+    )
 
 
 def similar(

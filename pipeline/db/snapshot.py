@@ -19,7 +19,7 @@ from nightrec.pipeline.db.database import POSTGRES_SETTINGS, SQLITE_BUSY_SECONDS
 from nightrec.pipeline.db.deadline import Deadline
 from nightrec.pipeline.db.failures import explain_failure
 from nightrec.pipeline.db.sources import Source
-from nightrec.pipeline.inputs import COLUMNS, NUMBERS, Inputs
+from nightrec.pipeline.inputs import INPUTS, NUMBERS, Inputs, ShelfRows
 from nightrec.pipeline.settings import Settings
 
 Read = tuple[pa.Table, Counter[str]]
@@ -27,14 +27,19 @@ Read = tuple[pa.Table, Counter[str]]
 
 def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
     deadline = Deadline(settings.sources.timeout_seconds)
-    sources = [Source(settings, name, deadline, with_times) for name in COLUMNS]
+    sources = [Source(settings, name, deadline, with_times) for name in INPUTS] + [
+        Source(settings, f"shelf_{key}", deadline, shelf=name)
+        for name, shelf in settings.shelves.items()
+        for key in ShelfRows._fields
+        if getattr(shelf, key)
+    ]
     tables: dict[str, Any] = {}
     mended: Counter[str] = Counter()
     for url, database in {source.database.url: source.database for source in sources}.items():
         together = [source for source in sources if source.database.url == url]
         read = _read_sqlite if database.is_sqlite else _read_postgres
         for source, (table, counts) in zip(together, read(database, together, deadline), strict=True):
-            tables[source.name] = table
+            tables[source.name if source.name in INPUTS else source.subject] = table
             mended += counts
     for column in ("user_id", "item_id"):
         if any(source.ignores_case(column) for source in sources):
@@ -42,7 +47,11 @@ def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:
     if len(tables["items"]) == 0 and not settings.sources.items:
         tables["items"] = None
     pa.default_memory_pool().release_unused()
-    return Inputs(**tables, mended=dict(mended))
+    shelves = {
+        name: ShelfRows(*(tables.pop(f"shelves.{name}.{key}", None) for key in ShelfRows._fields))
+        for name in settings.shelves
+    }
+    return Inputs(**tables, mended=dict(mended), shelves=shelves)
 
 
 def _read_sqlite(database: Database, sources: Sequence[Source], deadline: Deadline) -> list[Read]:

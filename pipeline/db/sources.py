@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 _REQUIRED = {"user_id", "item_id", "feature", "value"}
 # Few queries have these, so leaving them out is no sign of a forgotten AS.
-_RARE = {"quantity", "description"}
+_RARE = {"quantity", "description", "boost"}
 _NO_EVENTS = "SELECT '' AS user_id, '' AS item_id LIMIT 0"
 
 
@@ -29,13 +29,22 @@ class Source:
     """One of our input tables, or the user's own query in its place."""
 
     def __init__(
-        self, settings: Settings, name: str, deadline: Deadline | None = None, with_times: bool = True
+        self,
+        settings: Settings,
+        name: str,
+        deadline: Deadline | None = None,
+        with_times: bool = True,
+        shelf: str | None = None,
     ) -> None:
         """A query's times are read whatever `with_times` says, because they settle duplicates."""
-        query, url = getattr(settings.sources, name), settings.database_url
+        key, url = name.removeprefix("shelf_"), settings.database_url
+        section, query = (
+            f"shelves.{shelf}" if shelf else "sources",
+            getattr(settings.shelves[shelf] if shelf else settings.sources, key),
+        )
         self.name, self.is_ours = name, not query
         if query:
-            self.subject, url = f"sources.{name}", settings.sources.url or url
+            self.subject, url = f"{section}.{key}", settings.sources.url or url
         else:
             schema = f"{quote_name(settings.database_schema)}." if settings.database_schema else ""
             self.subject, query = PREFIX + name, f"SELECT * FROM {schema}{PREFIX}{name}"
@@ -66,7 +75,8 @@ class Source:
         if self.name == "item_features" and not {"feature", "value"} <= found:
             return self._from_wide_features()
         selected = ", ".join(f"{self._column(name)} AS {name}" for name in self.columns)
-        left_out, unused = set(COLUMNS[self.name]) - _RARE - found, found - set(COLUMNS[self.name])
+        left_out, unused = set(COLUMNS[self.name]) - found, found - set(COLUMNS[self.name])
+        left_out -= set() if self.name == "shelf_items" else _RARE
         # `stars` without `AS rating` would silently turn every review, however bad, into a like.
         if left_out and unused and not self.is_ours:
             raise NightrecError(

@@ -84,15 +84,21 @@ class FilterScores:
     model: GraphFilter
     users: Indices
     tastes: list[Floats]  # from all of each user's items, and from the recent ones
+    _dense: DenseScores | None = None
 
     def at(self, items: Indices) -> Floats:
         scores: Floats = self.model.bands(self.tastes[0], items)[-1]
         return scores
 
     def best(self, length: int, rules: Rules) -> Lists:
+        # Not `cached_property`, whose lock in Python 3.11 is shared by all the threads' blocks.
+        self._dense = self._dense or self._score_all()
+        return self._dense.best(length, rules)
+
+    def _score_all(self) -> DenseScores:
         padded = np.pad(self.tastes[0], ((0, -len(self.users) % _ROWS_AT_ONCE), (0, 0)))
         values = (padded @ self.model.listed_vectors.T)[: len(self.users)]
-        return DenseScores(self.users, values, self.model.columns, SMALLEST_SCORE).best(length, rules)
+        return DenseScores(self.users, values, self.model.columns, SMALLEST_SCORE)
 
 
 @kernel

@@ -10,7 +10,9 @@ from scipy.sparse import csr_array
 from nightrec.pipeline.arrays import Floats, Indices
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.ranking.candidates import union
 from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.request import SPARES, Request
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Scores
 from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons
@@ -88,9 +90,21 @@ class Model(ABC):
     def own_lists(self, users: Indices, length: int, rules: Rules) -> Lists:
         return self.scores(users).best(length, self.rules_for_own_list(rules))
 
-    def explained(self, scores: Any, length: int, rules: Rules) -> tuple[Lists, Reasons]:
-        lists = scores.best(length, self.rules_for_own_list(rules))
-        return lists, self.reasons(scores, lists)
+    def own_reasons(self, scores: Any, lists: Lists) -> Reasons:
+        """For lists that it made alone."""
+        return self.reasons(scores, lists)
+
+    def lists(self, users: Indices, requests: Sequence[Request]) -> list[tuple[Lists, Reasons]]:
+        scores, found = self.scores(users), []
+        for request in requests:
+            request = request._replace(rules=self.rules_for_own_list(request.rules))
+            if request.boosts is None:
+                lists = scores.best(request.length, request.rules)
+            else:
+                bands = [scores.best(SPARES * request.length, rules) for rules in request.bands]
+                lists = request.choose(union(bands, len(request.boosts)))
+            found.append((lists, self.own_reasons(scores, lists)))
+        return found
 
 
 def without_text(context: Context) -> str | None:

@@ -71,10 +71,9 @@ class NaiveBayes(Model):
     def reasons(self, scores: "NaiveBayesScores", lists: Lists) -> Reasons:
         return by_features(self._history.data.features, self._history.likes, lists)
 
-    def explained(self, scores: "NaiveBayesScores", length: int, rules: Rules) -> tuple[Lists, Reasons]:
-        lists = scores.best(length, rules)
+    def own_reasons(self, scores: "NaiveBayesScores", lists: Lists) -> Reasons:
         named = by_features(self._history.data.features, self._history.likes, lists, scores.weights)
-        return lists, named.otherwise(Reasons.where(lists.filled, Reason("Its features fit your ratings")))
+        return named.otherwise(Reasons.where(lists.filled, Reason("Its features fit your ratings")))
 
     def scores(self, users: Indices) -> "NaiveBayesScores":
         liked, other = (self._log_joint(examples, users) for examples in self._classes)

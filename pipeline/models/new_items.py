@@ -24,9 +24,9 @@ from nightrec.pipeline.reasons.wording import Reasons
 # Beside a cosine of 1. More spreads an item over more of its neighbours.
 _PENALTY = 4.0
 # What plain likeness to the user's own items counts for, beside the borrowed links.
-_LIKENESS_SHARE = 0.4
+_LIKENESS_SHARE = 0.15
 # More links reach further down the list, and cost time for every source of every user.
-_LINKS = 200
+_LINKS = 120
 
 
 class NewItems(LinkModel):
@@ -42,7 +42,7 @@ class NewItems(LinkModel):
         is_rare = history.data.listable & (history.item_sizes < self._FEW_RATERS)
         is_new = is_rare & (history.item_sizes == 0)
         super().__init__(history, history.lately(np.inf), _borrowed_links(context, is_new, _LINKS))
-        self._of_rare = _borrowed_links(context, is_rare, _LINKS // 4)
+        self._of_rare = _borrowed_links(context, is_rare, _LINKS // 3)
 
     @classmethod
     def obstacle(cls, context: Context, config: None) -> str | None:
@@ -83,7 +83,7 @@ def _borrowed_links(context: Context, targets: Mask, count: int) -> csr_array:
 
 def _evened(weights: csr_array) -> csr_array:
     """An item with many close neighbours would otherwise win everywhere."""
-    return csr_array(diags_array(weights.sum(axis=1).clip(1e-9) ** -0.5) @ weights)
+    return csr_array(diags_array(weights.sum(axis=1).clip(1e-9) ** -0.65) @ weights)
 
 
 def _link(left: csr_array, right: csr_array, rules: Rules, count: int, sources: Indices) -> csr_array:

@@ -13,7 +13,7 @@ from nightrec.pipeline.reasons.wording import Reason, Reasons
 from nightrec.pipeline.settings import Settings
 
 POPULAR = Reason("Popular")
-# Only the first so many are called popular.
+# Where other models had a say too, only the first so many are called popular.
 _HEAD = 100
 
 
@@ -26,9 +26,10 @@ class Popular(Model):
     def __init__(self, context: Context, half_life: float) -> None:
         """A like counts half once that share of all events has come after it."""
         history, data = context.history, context.history.data
-        self._likes = history.recent_likes(half_life) * ~history.shunned
-        order = np.lexsort((-data.like_counts, -self._likes, history.shunned)).astype(np.int32)
-        self._order = order[data.listable[order]]
+        self.likes = history.recent_likes(half_life) * ~history.shunned
+        order = np.lexsort((-data.like_counts, -self.likes, history.shunned)).astype(np.int32)
+        self.order = order[data.listable[order]]
+        self.is_ahead = np.isin(np.arange(data.item_count), self.order[:_HEAD]) & (self.likes > 0)
         log_sizes = np.log(np.maximum(history.user_sizes, 1))
         usual_size = log_sizes @ history.user_sizes / max(data.ratings.nnz, 1)
         facts = (
@@ -44,11 +45,13 @@ class Popular(Model):
         return np.inf, 0.3, 0.1, 0.03, 0.01, 0.003
 
     def scores(self, users: Indices) -> SharedScores:
-        return SharedScores(users, self._likes, self._order)
+        return SharedScores(users, self.likes, self.order)
 
     def describe(self, scores: SharedScores, candidates: Lists) -> Sequence[Floats]:
         return list(self._facts[:, candidates.items])
 
     def reasons(self, scores: SharedScores, lists: Lists) -> Reasons:
-        is_ahead = np.isin(lists.items, self._order[:_HEAD])
-        return Reasons.where(lists.filled & is_ahead & (scores.at(lists.items) > 0), POPULAR)
+        return Reasons.where(lists.filled & self.is_ahead[lists.items], POPULAR)
+
+    def own_reasons(self, scores: SharedScores, lists: Lists) -> Reasons:
+        return Reasons.where(lists.filled & (scores.at(lists.items) > 0), POPULAR)

@@ -14,6 +14,9 @@ from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.site import Site
 from nightrec.pipeline.similarity.measures import MEASURES
 
+# A model that fills less of its lists than this would leave the rest to the popular list.
+_LEAST_FILLED = 0.9
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -24,7 +27,7 @@ class Evaluation:
 
 def learn(site: Site) -> Training | None:
     """The blend is learned even when evaluation is off."""
-    is_wanted = site.settings.evaluation.enabled or site.settings.recommendations.model == BLEND
+    is_wanted = site.settings.evaluation.enabled or any(shelf.model == BLEND for shelf in site.shelves)
     return train(site.context, site.settings) if is_wanted else None
 
 
@@ -35,9 +38,13 @@ def evaluate(site: Site, training: Training | None, every_measure: bool = False)
         notes = ("Too few likes to hold any out: the blend has fixed weights.",) * (wanted == BLEND)
         return Evaluation(Recipe.usual(site.context, site.settings), {}, Record(notes=notes))
     recipe, held, users = training.recipe, training.fold.split, training.test_users
-    figures, qualities = {}, {}
+    figures, qualities, cannot_win = {}, {}, set()
     for name, model in _contestants(training, site.settings.recommendations.also_store, every_measure):
         lists = training.fold.lists(model, users)
+        if name in (BLEND, wanted):  # as they are published
+            lists = training.fold.filled(lists, training.models["popular"])
+        elif lists.filled.mean() < _LEAST_FILLED:
+            cannot_win.add(name)
         figures[name], qualities[name] = measure(lists, held.truth, held.train), ndcg(lists, held.truth)
     caution = "" if len(users) >= LEAST_USERS else " With so few, the figures are mostly luck."
     notes = (
@@ -46,7 +53,9 @@ def evaluate(site: Site, training: Training | None, every_measure: bool = False)
     )
     if not training.example_count:
         notes += ("Too few users to learn from: the blend has fixed weights.",)
-    if wanted == BLEND and (winner := clear_winner(qualities)):
+    if wanted == BLEND and (
+        winner := clear_winner({name: qualities[name] for name in qualities.keys() - cannot_win})
+    ):
         recipe = replace(recipe, model=winner)
         notes += (f"{winner} clearly beat the blend, so it makes the lists.",)
     return Evaluation(recipe, figures, Record(notes=notes))
@@ -54,10 +63,9 @@ def evaluate(site: Site, training: Training | None, every_measure: bool = False)
 
 def clear_winner(qualities: dict[str, Floats]) -> str | None:
     """The best single model, if its lead over the blend is more than two standard errors."""
-    best = max(
-        (name for name in qualities if name in MODELS and MODELS[name].fills_lists),
-        key=lambda name: qualities[name].mean(),
-    )
+    rivals = sorted(name for name in qualities if name in MODELS and MODELS[name].fills_lists)
+    if not (best := max(rivals, key=lambda name: qualities[name].mean(), default=None)):
+        return None
     leads = qualities[best] - qualities[BLEND]
     return best if len(leads) >= LEAST_USERS and leads.mean() > 2 * leads.std() / len(leads) ** 0.5 else None
 
@@ -68,7 +76,8 @@ def _contestants(
     context, configs = training.fold.context, training.recipe.configs
     yield BLEND, training.trial
     # The others cost a fit each, so a night compares only those that it uses.
-    wanted = MODELS if every_measure else (*training.recipe.members, training.recipe.model, *stored)
+    names = tuple(MODELS) if every_measure else (*training.recipe.members, training.recipe.model, *stored)
+    wanted = [name for name in names if name != "buy_again" or configs[name]]  # else no repeat is a hit
     yield from fit(
         (name for name in wanted if name != BLEND), replace(context, fitted=training.models), configs
     ).items()

@@ -68,6 +68,13 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
 
     all_steps = sum(steps[side] for side in between | {"items"})
     list_rows = data.user_count * min(config.top_k, data.item_count) * (1 + len(config.also_store))
+    for shelf in settings.shelves.values():
+        list_rows += (
+            data.user_count * min(shelf.top_k or config.top_k, data.item_count) * (3 if shelf.per else 1)
+        )
+    list_rows += (
+        data.item_count * min(settings.related.top_k, data.item_count) * len(settings.related.relations)
+    )
     all_rows = list_rows + sum(rows[side] for side in between)
     hours = all_steps / STEPS_PER_CORE_SECOND / compute.threads / 3600
     if all_rows > MOST_ROWS:

@@ -45,7 +45,7 @@ class Relator:
 
 def fit_relations(site: Site, fitted: Mapping[str, Model]) -> Relator:
     """`fitted` are models that need not be fitted again."""
-    wanted, context = ("bought_together", "alternative", "next"), replace(site.context, fitted=fitted)
+    wanted, context = site.settings.related.relations, replace(site.context, fitted=fitted)
     rules = Rules.for_items(site.rules.listable & ~context.history.shunned)
     rules = rules._replace(capped_values=site.rules.capped_values, caps=site.rules.caps)
     follower = "sequels" if context.history.clock else "slim"
@@ -58,7 +58,7 @@ def fit_relations(site: Site, fitted: Mapping[str, Model]) -> Relator:
         relations["alternative"] = Alternatives(context, rules)
     if "next" in wanted and isinstance(model := context.fitted[follower], LinkModel):
         relations["next"] = Next(model.links, rules)
-    return Relator(relations, 20)
+    return Relator(relations, site.settings.related.top_k)
 
 
 def write_related(run: Run, site: Site, fitted: Mapping[str, Model]) -> Record:

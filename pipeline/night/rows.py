@@ -1,6 +1,6 @@
 """Indices back to ids: the rows of the output tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nightrec.pipeline.arrays import Indices, ranks_within
 from nightrec.pipeline.dataset.data import Names
-from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.lists import VISITOR, Lists
 from nightrec.pipeline.similarity.neighbors import Neighbors
 
 
@@ -32,7 +32,7 @@ def neighbor_rows(found: Mapping[str, Neighbors], kind: str, ids: pa.Array) -> p
 def list_rows(lists: Lists, names: Names) -> pa.Table:
     return pa.table(
         {
-            "user_id": names.users.take(_owners(lists)),
+            "user_id": _user_ids(_owners(lists), names),
             "rank": ranks_within(lists.lengths),
             "item_id": names.items.take(lists.items[lists.filled]),
             "score": lists.scores[lists.filled],
@@ -53,6 +53,16 @@ def related_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
         name: (_owners(own), list_rows(own, of_items).rename_columns(columns)) for name, own in lists.items()
     }
     return _interleave(parts, "relation")
+
+
+def in_key_order(parts: Sequence[tuple[Lists, pa.Table]]) -> pa.Table:
+    """Databases write fastest in key order."""
+    owners = np.concatenate([_owners(lists) for lists, _ in parts])
+    return pa.concat_tables(rows for _, rows in parts).take(np.argsort(owners, kind="stable"))
+
+
+def _user_ids(users: Indices, names: Names) -> pa.Array:
+    return names.users.take(pa.array(users, mask=users == VISITOR)).fill_null("")
 
 
 def _owners(lists: Lists) -> Indices:

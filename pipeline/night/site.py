@@ -21,6 +21,7 @@ from nightrec.pipeline.night.guard import count_users_with_a_list, guard
 from nightrec.pipeline.night.plan import Plan, make_plan, spare_memory
 from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import Run
+from nightrec.pipeline.night.shelves import Shelf, make_shelves
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.settings import Settings
 from nightrec.pipeline.similarity.alike import find_alike
@@ -33,13 +34,17 @@ class Site:
     settings: Settings
     names: Names
     context: Context
-    rules: Rules
+    shelves: tuple[Shelf, ...]  # the main list first
     plan: Plan
     record: Record
 
     @property
     def data(self) -> Dataset:
         return self.context.history.data
+
+    @property
+    def rules(self) -> Rules:
+        return self.shelves[0].request.rules
 
 
 def read_guarded(run: Run, force: bool) -> Site:
@@ -68,10 +73,7 @@ def make_site(
     read, config = inputs.row_counts(), settings.recommendations
     compute = replace(compute, memory_limit=spare_memory(sum(read.values()), compute.memory_limit))
     data, names, findings = build_dataset(inputs, settings, precedent)
-    rules, plan = (
-        Rules.of(data, config.max_per_feature, config.allow_repeats),
-        make_plan(data, settings, compute),
-    )
+    shelves, plan = tuple(make_shelves(data, names, inputs, settings)), make_plan(data, settings, compute)
     context, main = (
         Context(History(data), compute, find_alike(data.words, compute), plan.pairs_users),
         config.model,
@@ -88,7 +90,7 @@ def make_site(
     }
     findings.usable(users_with_a_list=count_users_with_a_list(data, config.allow_repeats))
     counts = {"read": read, "skipped": findings.skipped, "dataset": size, **findings.counts}
-    return Site(settings, names, context, rules, plan, Record(counts, (*findings.notes, *plan.notes)))
+    return Site(settings, names, context, shelves, plan, Record(counts, (*findings.notes, *plan.notes)))
 
 
 def _require_known_models(settings: Settings) -> None:
@@ -96,6 +98,11 @@ def _require_known_models(settings: Settings) -> None:
         raise NightrecError(
             f"There is no model {main!r}. For recommendations.model, use: {', '.join(choices)}."
         )
+    for shelf, config in settings.shelves.items():
+        if config.model and config.model not in choices:
+            raise NightrecError(
+                f"shelves.{shelf}.model cannot be {config.model!r}. Use: {', '.join(choices)}."
+            )
     for name in settings.recommendations.also_store:
         if name not in MODELS:
             raise NightrecError(f"recommendations.also_store cannot hold {name!r}. Use: {', '.join(MODELS)}.")
@@ -104,4 +111,5 @@ def _require_known_models(settings: Settings) -> None:
 def _needs_times(settings: Settings) -> bool:
     """They are nearly half of the work of reading the ratings."""
     names = settings.recommendations.model, *settings.recommendations.also_store
-    return settings.evaluation.enabled or any(name == BLEND or MODELS[name].uses_times for name in names)
+    has_more = settings.evaluation.enabled or settings.related.relations or settings.shelves
+    return bool(has_more) or any(name == BLEND or MODELS[name].uses_times for name in names)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nightrec.pipeline.arrays import Indices
+from nightrec.pipeline.arrays import Floats, Indices
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
@@ -21,27 +21,47 @@ def best_of(candidates: Lists, length: int, rules: Rules) -> Lists:
     return lists
 
 
-def nominate(nominators: Sequence[tuple[Scores, int]], rules: Rules, length: int) -> Lists:
-    """At least twice as many candidates as lists of this length need, if the models can find them.
+def nominate(nominators: Sequence[tuple[Scores, int]], rules: Rules, width: int) -> Lists:
+    """Up to `width` candidates. The models take turns, as often as their counts say for every 100.
 
-    The models take turns, as often as their counts say. They often agree, so turns outnumber places.
+    They often agree, so turns outnumber places.
     """
-    scale = -(-2 * length // CANDIDATES)
     by_count = sorted(nominators, key=lambda nominator: -nominator[1])
-    lists = [scores.best(count * scale, rules) for scores, count in by_count if count]
+    lists = [scores.best(-(-count * width // CANDIDATES), rules) for scores, count in by_count if count]
     turns = np.argsort(np.hstack([np.linspace(0, 1, each.items.shape[1]) for each in lists]), kind="stable")
-    nominees = np.hstack([np.where(each.filled, each.items, -1) for each in lists])[:, turns]
-    candidates = Lists.empty(lists[0].users, CANDIDATES * scale)
-    _take_distinct(np.ascontiguousarray(nominees), len(rules.listable), candidates)
-    return candidates
+    return union(lists, len(rules.listable), width, turns)
+
+
+def width_for(length: int) -> int:
+    """At least twice as many candidates as a list has places."""
+    return -(-2 * length // CANDIDATES) * CANDIDATES
+
+
+def union(
+    lists: Sequence[Lists], item_count: int, width: int | None = None, turns: Indices | None = None
+) -> Lists:
+    """Each row's distinct items, with their first scores, in the order of the lists or else of `turns`."""
+    items = np.hstack([np.where(each.filled, each.items, -1) for each in lists])
+    scores, order = (
+        np.hstack([each.scores for each in lists]),
+        np.arange(items.shape[1]) if turns is None else turns,
+    )
+    joined = Lists.empty(lists[0].users, width or items.shape[1])
+    _take_distinct(items, scores, order, item_count, joined)
+    used = width or max(int(joined.lengths.max(initial=0)), 1)
+    return joined._replace(items=joined.items[:, :used].copy(), scores=joined.scores[:, :used].copy())
 
 
 @kernel
-def _take_distinct(nominees: Indices, item_count: int, candidates: Lists) -> None:
+def _take_distinct(
+    nominees: Indices, scores: Floats, order: Indices, item_count: int, candidates: Lists
+) -> None:
     last_row = np.full(item_count, -1, np.int32)
     for row in range(len(nominees)):
-        for item in nominees[row]:
+        for turn in order:
+            item = nominees[row, turn]
             if item >= 0 and last_row[item] < row and candidates.lengths[row] < candidates.items.shape[1]:
                 last_row[item] = row
                 candidates.items[row, candidates.lengths[row]] = item
+                candidates.scores[row, candidates.lengths[row]] = scores[row, turn]
                 candidates.lengths[row] += 1

@@ -73,10 +73,13 @@ class Ranker(NamedTuple):
         return self._forward(signals)[0]
 
     def rank(self, candidates: Lists, signals: Floats) -> Lists:
-        """Each candidate's score becomes its chance of being the one of its list that is taken next."""
-        return candidates._replace(
-            scores=_softmax(self.scores(signals).astype(np.float64), candidates.filled)
-        )
+        return as_chances(candidates, self.scores(signals))
+
+    def slopes(self, signals: Floats) -> Floats:
+        """How much each candidate's score moves with each of its signals."""
+        is_active = (self._forward(signals)[1] > 0).astype(np.float32)
+        slopes: Floats = self.linear + is_active @ (self.into_hidden * self.out_of_hidden).T
+        return slopes
 
     def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
         hidden = inputs @ self.into_hidden
@@ -96,6 +99,11 @@ class Ranker(NamedTuple):
             bias=passed.sum(axis=0) * self.out_of_hidden,
             out_of_hidden=errors @ hidden,
         )
+
+
+def as_chances(candidates: Lists, scores: Floats) -> Lists:
+    """Each candidate's chance of being the one of its list that is taken next."""
+    return candidates._replace(scores=_softmax(scores.astype(np.float64), candidates.filled))
 
 
 def _softmax(scores: Floats, present: Mask) -> Floats:

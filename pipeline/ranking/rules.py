@@ -18,16 +18,23 @@ class Rules(NamedTuple):
     # Per item, its feature values that are capped; and how many items with each a list may hold.
     capped_values: Ragged
     caps: Indices
+    # Per item, its values of some feature; and per user, the one that all listed items must have, if any do.
+    values: Ragged = Ragged(np.zeros(1, np.uint32), np.zeros(0, np.uint32))
+    wanted: Indices = np.zeros(0, np.int32)
 
     @classmethod
     def of(
-        cls, data: Dataset, max_per_feature: Mapping[str, int] | None = None, allow_repeats: bool = False
+        cls,
+        data: Dataset,
+        max_per_feature: Mapping[str, int] | None = None,
+        allow_repeats: bool = False,
+        section: str = "recommendations",
     ) -> "Rules":
         limits = {name.lower(): cap for name, cap in (max_per_feature or {}).items()}
         features = [name.lower() for name in data.features.feature_of_set_column]
         if unknown := sorted(set(limits) - set(features)):
             raise NightrecError(
-                f"recommendations.max_per_feature names {unknown[0]!r}, which no item has. "
+                f"{section}.max_per_feature names {unknown[0]!r}, which no item has. "
                 f"The features are: {', '.join(sorted(set(features))[:20]) or 'none'}."
             )
         capped = [column for column, feature in enumerate(features) if feature in limits]

@@ -12,6 +12,8 @@ from nightrec.pipeline.ranking.product import Product, pick_from_product, produc
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.top_k import Picker, pick_from_columns, pick_in_order
 
+_DEEPEST = 2000
+
 
 class Scores(Protocol):
     def best(self, length: int, rules: Rules) -> Lists:
@@ -86,13 +88,12 @@ class SharedScores:
     order: Indices
 
     def best(self, length: int, rules: Rules) -> Lists:
-        return self.fill(Lists.empty(self.users, length), rules)
-
-    def fill(self, lists: Lists, rules: Rules) -> Lists:
-        """A copy of `lists`, with their empty places filled."""
-        filled = lists.copy()
-        pick_in_order(Picker.of(filled, rules), self.order, self.values)
-        return filled
+        lists, order = Lists.empty(self.users, length), self.order[rules.listable[self.order]]
+        if len(rules.wanted):  # few may have the wanted value, so the search for them must end somewhere
+            order = order[:_DEEPEST]
+        only = Ragged(np.array([0, len(order)], np.uint32), order.astype(np.uint32))
+        pick_in_order(Picker.of(lists, rules), only, np.zeros(len(self.users), np.int32), self.values)
+        return lists
 
     def at(self, items: Indices) -> Floats:
         return self.values[items]

@@ -66,12 +66,12 @@ def pick_from_columns(
 
 
 @kernel
-def pick_in_order(picker: Picker, items: Indices, scores: Floats) -> None:
-    """Everyone has the same scores, and `items` is sorted by them."""
-    for row in range(len(picker.lists.users)):
-        if not is_full(picker, row):
+def pick_in_order(picker: Picker, orders: Ragged, order_of_row: Indices, scores: Floats) -> None:
+    """Everyone has the same scores, and each of the `orders` is sorted by them. Order -1 is empty."""
+    for row, order in enumerate(order_of_row):
+        if order >= 0 and not is_full(picker, row):
             begin(picker, row)
-            for item in items:
+            for item in orders.members[orders.starts[order] : orders.starts[order + 1]]:
                 _take(picker, row, item, scores[item])
                 if is_full(picker, row):
                     break
@@ -117,6 +117,10 @@ def _is_open(picker: Picker, row: int, item: int) -> bool:
         starts, values = picker.rules.capped_values
         for value in values[starts[item] : starts[item + 1]]:
             is_open &= picker.cap_use[value] < picker.rules.caps[value]
+    if is_open and len(picker.rules.wanted):
+        is_open, (starts, values) = False, picker.rules.values
+        for value in values[starts[item] : starts[item + 1]]:
+            is_open |= value == picker.rules.wanted[picker.lists.users[row]]
     return is_open  # type: ignore[no-any-return]
 
 

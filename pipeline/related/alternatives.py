@@ -12,7 +12,7 @@ from nightrec.pipeline.arrays import Indices
 from nightrec.pipeline.models.graph_filter import GraphFilter, dots
 from nightrec.pipeline.models.links import LinkModel
 from nightrec.pipeline.models.model import Context
-from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate
+from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate, width_for
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import ProductScores
@@ -32,7 +32,9 @@ class Alternatives:
 
     def lists(self, items: Indices, length: int) -> Lists:
         by_text, by_audience = (ProductScores(items, self._same[items], links) for links in self._links)
-        lists = nominate([(by_text, CANDIDATES), (by_audience, CANDIDATES // 2)], self._rules, length)
+        lists = nominate(
+            [(by_text, CANDIDATES), (by_audience, CANDIDATES // 2)], self._rules, width_for(length)
+        )
         products = dots(
             self._vectors[items], self._vectors, lists.items, np.array([0, self._vectors.shape[1]])
         )[0]

@@ -16,6 +16,8 @@ _PAUSE = 1 / 24
 _LONGEST = 300
 # Where times only give an order, this many in a row are close together.
 _IN_A_ROW = 6
+# A user with more baskets than this share of the users counts for less per basket.
+_USUAL_USERS = 0.99
 # Only the latest lines are used. Older ones would change few lists, and cost time and memory.
 _MOST_LINES = 8_000_000
 
@@ -23,6 +25,7 @@ _MOST_LINES = 8_000_000
 class Baskets(NamedTuple):
     items: csr_array  # baskets × items, with at least two items each
     ages: Floats
+    weights: Floats  # less for a long basket, and for one of a user who has far more than others
 
 
 def find_baskets(history: History) -> Baskets:
@@ -40,7 +43,17 @@ def find_baskets(history: History) -> Baskets:
     opens = ranks_within(np.diff(np.flatnonzero(opens), append=len(rows))) % longest == 1
     items = pattern(np.cumsum(opens) - 1, log.items[rows], (int(opens.sum()), data.item_count))
     has_pairs = np.diff(items.indptr) > 1
-    return Baskets(items[has_pairs], history.ages(rows[opens][has_pairs]) * (log.clock >= Clock.SHARED))
+    owners = users[opens][has_pairs]
+    of_owner = np.where(owners > data.user_count, 1, np.bincount(owners)[owners])
+    usual = (
+        np.quantile(np.unique(owners, return_counts=True)[1], _USUAL_USERS, method="lower")
+        if len(owners)
+        else 1
+    )
+    weights = usual / of_owner.clip(usual) / np.diff(items.indptr)[has_pairs]
+    return Baskets(
+        items[has_pairs], history.ages(rows[opens][has_pairs]) * (log.clock >= Clock.SHARED), weights
+    )
 
 
 def _is_wanted(data: Dataset) -> Floats:

@@ -15,7 +15,7 @@ from nightrec.pipeline.dataset.log import Clock
 from nightrec.pipeline.evaluation.metrics import gains
 from nightrec.pipeline.evaluation.splits import the_future
 from nightrec.pipeline.models.model import Context
-from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate
+from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate, width_for
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Examples, Ranker, fit_ranker
 from nightrec.pipeline.ranking.rules import Rules
@@ -23,12 +23,24 @@ from nightrec.pipeline.ranking.scores import ProductScores
 from nightrec.pipeline.related.baskets import find_baskets
 from nightrec.pipeline.similarity.engine import AllPairs, Search
 
-# In shares of all events. Baskets are counted with a long memory and a short one, and trends with a third.
-_HALF_LIVES, _TREND_HALF_LIFE = (0.5, 0.06), 0.01
-# The logarithms of: shared baskets, twice; the other item's baskets, twice; its trend; this item's baskets.
-# Then likeness of text, and whether there is any.
-_START = Ranker.fixed([0.7, 0.3, -0.1, 0, 0.1, 0, 1, 0])
-_MOST_CASES, _LEAST_CASES = 10_000, 200
+# In shares of all events. Baskets are counted with a long memory and a short one, and so are trends.
+_HALF_LIVES, _TREND_HALF_LIVES = (0.3, 0.04), (0.02, 0.004)
+_START = Ranker.fixed(
+    {
+        "shared": 0.7,
+        "shared_lately": 0.2,
+        "baskets": -0.2,
+        "baskets_lately": 0.2,
+        "trend": 0.1,
+        "fresh_trend": 0.1,
+        "basket_size": 0,
+        "own_baskets": 0,
+        "own_basket_size": 0,
+        "likeness": 1,
+        "is_alike": 0,
+    }.values()
+)
+_MOST_CASES, _LEAST_CASES, _CASES_PER_BASKET = 10_000, 200, 5
 
 
 class BoughtTogether:
@@ -36,28 +48,38 @@ class BoughtTogether:
 
     def __init__(self, context: Context, rules: Rules, ranker: Ranker = _START) -> None:
         history, count = context.history, context.history.data.item_count
-        (items, ages), self._ranker, self._rules = find_baskets(history), ranker, rules
+        (items, ages, weights), self._ranker, self._rules = find_baskets(history), ranker, rules
         self._alike, self._same, sizes = context.alike, eye_array(count, format="csr"), np.diff(items.indptr)
         self._shared: list[csr_array] = []
         self._totals: list[Floats] = []
         for half_life in _HALF_LIVES[: 1 + bool(ages.any())]:
-            weights = np.exp2(ages.astype(np.float64) / -half_life) / sizes
+            faded = np.exp2(ages.astype(np.float64) / -half_life) * weights
             # With these values and norms, the engine's cosine is the weighted share of this item's baskets.
-            rooted, totals = with_values(items, np.repeat(np.sqrt(weights), sizes)), items.T @ weights
+            rooted, totals = with_values(items, np.repeat(np.sqrt(faded), sizes)), items.T @ faded
             pairs = AllPairs(
                 rooted.T, [Search("cosine", CANDIDATES)], rules.listable, (totals, np.ones(count))
             )
             self._shared.append(pairs.matrix(context.compute))
             self._totals.append(np.log(totals + 0.1))
-        self._trend = np.log(history.recent_likes(_TREND_HALF_LIFE) + 0.3)
+        self._trends = [np.log(history.recent_likes(half_life) + 0.3) for half_life in _TREND_HALF_LIVES]
+        self._sizes = np.log((items.T @ np.ones(len(sizes)) + 2) / (items.T @ (1 / sizes) + 1))
 
     def candidates(self, items: Indices, length: int) -> tuple[Lists, Floats]:
         shared = [ProductScores(items, self._same[items], links) for links in self._shared]
-        lists = nominate([(scores, CANDIDATES) for scores in shared], self._rules, length)
+        lists = nominate([(scores, CANDIDATES) for scores in shared], self._rules, width_for(length))
         counts = [np.log(scores.at(lists.items) + 1e-4) for scores in shared]
         likeness = ProductScores(items, self._same[items], self._alike).at(lists.items)
-        of_others = [each[lists.items] for each in (self._totals[0], self._totals[-1], self._trend)]
-        signals = counts[0], counts[-1], *of_others, self._totals[0][items, None], likeness, likeness > 0
+        of_others = [
+            each[lists.items] for each in (self._totals[0], self._totals[-1], *self._trends, self._sizes)
+        ]
+        signals = (
+            counts[0],
+            counts[-1],
+            *of_others,
+            *(each[items, None] for each in (self._totals[0], self._sizes)),
+            likeness,
+            likeness > 0,
+        )
         return lists, np.stack(np.broadcast_arrays(*signals), axis=-1, dtype=np.float32)
 
     def lists(self, items: Indices, length: int) -> Lists:
@@ -73,10 +95,10 @@ def learn_together(tonight: Context, rules: Rules) -> Ranker:
     # A line of a basket is the question, and the rest the answer. Each basket is asked about as often.
     baskets = entry_rows(later)
     luck = np.random.default_rng(0).random(later.nnz) * np.diff(later.indptr)[baskets]
-    lines = np.sort(np.argsort(luck)[: min(_MOST_CASES, 3 * later.shape[0])])
+    lines = np.sort(np.argsort(luck)[: min(_MOST_CASES, _CASES_PER_BASKET * later.shape[0])])
     if len(lines) < _LEAST_CASES:
         return _START
     earlier = BoughtTogether(replace(tonight, history=History(data.keep(~held)), fitted={}), rules)
     lists, signals = earlier.candidates(later.indices[lines], 1)
-    found = gains(lists._replace(users=baskets[lines]), later)
+    found = gains(lists._replace(users=baskets[lines]), later) / np.diff(later.indptr)[baskets[lines], None]
     return fit_ranker(Examples.of(lists, signals, found).take(found.sum(axis=1) > 0), _START)

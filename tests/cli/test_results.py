@@ -183,3 +183,17 @@ def test_a_file_that_no_run_would_read_is_refused(tmp_path):
     (tmp_path / "nightrec.toml").write_text('sources.ratings = "SELECT * FROM reviews"')
     with pytest.raises(NightrecError, match="would ignore this file"):
         nightrec("load", "ratings", "ratings.csv", "-c", tmp_path / "nightrec.toml")
+
+
+def test_show_prints_a_shelf_or_else_a_visitors(site):
+    site.fill("a: x5, b: x5 y5 z5", item_features=[(item, "genre", "noir") for item in "xy"])
+    site.run(recommendations={"model": "item_knn"}, shelves={"genres": {"per": "genre"}})
+
+    def shown(user, shelf):
+        rows = json.loads(nightrec("show", user, "--shelf", shelf, "-f", "json", "-c", site.config).stdout)
+        return [(row["shelf"], row["item_id"]) for row in rows]
+
+    assert shown("a", "genres") == shown("a", "genres:noir") == [("genres:noir", "y")]
+    assert shown("stranger", "genres") == [("genres:noir", "x"), ("genres:noir", "y")]
+    with pytest.raises(NightrecError, match=r"no shelf sale\. It has: genres"):
+        shown("a", "sale")

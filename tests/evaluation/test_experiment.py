@@ -63,7 +63,9 @@ def test_the_interval_is_the_documented_one():
     totals, is_control = np.tile([0.0, 4, 0, 2], 500), np.tile([False, False, True, True], 500)
     variance = 2 / 999
     margin = math.sqrt(variance * (1 + variance / 0.01) * math.log((1 + 0.01 / variance) / 0.05**2))
-    assert lift(totals, 0 * totals, is_control) == pytest.approx((1, 2 / math.exp(margin) - 1, 2 * math.exp(margin) - 1))
+    assert lift(totals, 0 * totals, is_control) == pytest.approx(
+        (1, 2 / math.exp(margin) - 1, 2 * math.exp(margin) - 1)
+    )
     assert lift(totals[:100], np.zeros(100), is_control[:100]) is None
 
 

@@ -6,6 +6,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 from nightrec.pipeline.models.rp3beta import BETA, SHRINKAGE
 from nightrec.pipeline.ranking.rules import Rules
@@ -84,3 +85,27 @@ def test_one_time_for_nearly_everything_is_an_import_and_no_history():
 def test_only_the_upper_half_of_the_scale_shows_interest():
     models, _ = models_of("a: v1 w2 x3 y4 z", liked_from=4)
     assert models.history.interests.toarray().tolist() == [[0, 0, 0.5, 1, 1]]
+
+
+def test_slim_is_a_ridge_regression_with_no_negative_weights(models):
+    seen = models.data.seen.toarray().astype(float)
+    sizes, raters = seen.sum(axis=1), seen.sum(axis=0)
+    gram = seen.T * (sizes**-0.5 / np.average(sizes**-0.5, weights=sizes)) @ seen
+    penalised, expected = gram + np.diag(60 + gram.diagonal()), np.zeros_like(gram)
+    for item in range(len(gram)):
+        others = np.arange(len(gram)) != item
+        root = np.linalg.cholesky(penalised[others][:, others])
+        expected[others, item] = nnls(root.T, np.linalg.solve(root, gram[others, item]))[0]
+    expected *= np.outer(raters**0.1, raters**-0.1 * models.history.like_shares)
+    np.testing.assert_allclose(
+        links(models["slim"]), expected, atol=0.1 * expected.max()
+    )  # after a few sweeps
+
+
+def test_the_graph_filter_finds_the_leading_singular_vectors():
+    models, _ = models_of(club_ratings(300, likes=15))
+    seen = models.data.seen.toarray()
+    normalised = seen / np.sqrt(seen.sum(axis=1, keepdims=True) + 5) / np.sqrt(seen.sum(axis=0) + 5)
+    leading, found = np.linalg.svd(normalised)[2][:3], models["graph_filter"].vectors
+    np.testing.assert_allclose(found.T @ found, np.eye(found.shape[1]), atol=1e-3)
+    np.testing.assert_allclose(np.linalg.norm(leading @ found, axis=1), 1, atol=1e-3)

@@ -4,7 +4,7 @@ import numpy as np
 
 from nightrec.pipeline.arrays import with_values
 from nightrec.pipeline.dataset.history import fading
-from nightrec.pipeline.ranking.candidates import nominate
+from nightrec.pipeline.ranking.candidates import nominate, width_for
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
@@ -66,7 +66,7 @@ def test_candidates_are_distinct_hold_each_models_best_and_grow_with_the_list():
     scores = {name: models[name].scores(USERS) for name in ("ease", "ials", "sequels", "popular")}
     for length, width in ((10, 100), (120, 300)):
         candidates = nominate(
-            [(each, models[name].nominations) for name, each in scores.items()], rules, length
+            [(each, models[name].nominations) for name, each in scores.items()], rules, width_for(length)
         )
         assert {len(set(own)) for own in candidates.items} == {width}
         for each in scores.values():

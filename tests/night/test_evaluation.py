@@ -17,7 +17,7 @@ def study(models, every_measure=False):
 
 
 def final_lists(models, recipe):
-    return fit_models(models.site, recipe, {})(models.users).final
+    return fit_models(models.site, recipe, {}).lister(models.users).made[0][1].lists
 
 
 def test_the_blend_learns_tastes_and_a_rerun_on_shuffled_rows_gives_the_same():
@@ -94,3 +94,42 @@ def test_where_new_items_get_liked_the_blend_learns_to_list_unrated_ones():
     models, names = models_of(ratings, features)
     lists = named(final_lists(models, study(models).recipe), names)
     assert np.mean([f"{club_of(user)}-30" in own[:3] for user, own in lists.items()]) > 0.9
+
+
+@pytest.mark.parametrize(("timed", "catalogue"), [(False, False), (True, True)])
+def test_a_catalogue_of_only_what_was_bought_gives_nothing_away(timed, catalogue):
+    """Such an item with no training event is certain to be among the held-out ones."""
+    luck = random.Random(0)
+    noise = [
+        (*row[:2], None, FIRST_TIME + luck.random() * 3e7 if timed else None)
+        for row in random_ratings(luck, 3000, 30_000, 6)
+    ]
+    bought = sorted({row[1] for row in noise})
+    items = [(item, f"word{luck.randrange(500)}", "true") for item in bought] if catalogue else None
+    models, _ = models_of(
+        noise, [(item, "tag", f"t{luck.randrange(300)}") for item in bought], 24 * 300**2, items=items
+    )
+    found = study(models)
+    assert "new_items" in found.figures
+    assert max(own["recall"] for own in found.figures.values()) < 0.005  # chance is 0.001; a hit adds 0.002
+    assert found.recipe.model == "blend"
+
+
+def test_a_repeat_is_a_hit_only_where_repeats_are_listed():
+    luck = random.Random(0)
+    habits = [
+        (f"u{user}", f"i{item}", None, FIRST_TIME + week * 604_800 + user)
+        for user in range(300)
+        for item in luck.sample(range(400), 3)
+        for week in range(10)
+    ]
+    habits += [
+        (f"u{user}", f"i{luck.randrange(400)}", None, FIRST_TIME + 9 * 604_800 + user) for user in range(300)
+    ]
+
+    def quality(allow_repeats):
+        models, _ = models_of(events=habits, settings={"recommendations": {"allow_repeats": allow_repeats}})
+        return study(models).figures["blend"]["ndcg"]
+
+    assert quality(False) < 0.05
+    assert quality(True) > 0.75

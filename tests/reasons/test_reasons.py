@@ -5,6 +5,7 @@ import pytest
 from nightrec.pipeline.models.blend.model import signals_of
 from nightrec.pipeline.models.registry import BLEND, MODELS
 from nightrec.pipeline.ranking.ranker import Ranker
+from nightrec.pipeline.ranking.request import Request
 from nightrec.pipeline.reasons.wording import Wording, feature_phrase
 from tests.tastes import club_features, club_of, club_ratings, models_of, named
 
@@ -19,7 +20,7 @@ def clubs():
 
 def explained(model, models, names):
     """(user, item, reason, because_item_id) for everyone's list."""
-    lists, reasons = model.explained(model.scores(models.users), 2, models.rules)
+    [(lists, reasons)] = model.lists(models.users, [Request(models.rules, 2)])
     columns = Wording(names, models.data).columns(reasons, lists.filled).values()
     pairs = [(user, item) for user, own in named(lists, names).items() for item in own]
     return [

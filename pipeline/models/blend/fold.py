@@ -13,6 +13,7 @@ from nightrec.pipeline.evaluation.splits import Split
 from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.model import Context, Model
+from nightrec.pipeline.ranking.candidates import union
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Examples
 from nightrec.pipeline.ranking.rules import Rules
@@ -35,6 +36,10 @@ class Fold:
             partial(_best, model, self.length, self.rules), users, model.bytes_per_user
         )
         return Lists(*(np.concatenate(each) for each in zip(*blocks, strict=True)))
+
+    def filled(self, lists: Lists, popular: Model) -> Lists:
+        more = self.lists(popular, lists.users)
+        return union([lists, more], self.split.train.item_count, self.length)
 
     def examples(
         self, recipe: Recipe, models: Mapping[str, Model], users: Indices

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.dataset.log import Clock
 from nightrec.pipeline.models.model import Model
 from nightrec.pipeline.models.registry import MODELS
-from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate
+from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate, union, width_for
 from nightrec.pipeline.ranking.lists import Lists
-from nightrec.pipeline.ranking.ranker import Ranker
+from nightrec.pipeline.ranking.ranker import Ranker, as_chances
+from nightrec.pipeline.ranking.request import SPARES, Request
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Scores
 from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons, Subject
@@ -49,66 +51,107 @@ class Blend:
         )
 
     def scores(self, users: Indices) -> "BlendScores":
-        return BlendScores(self, users, {name: model.scores(users) for name, model in self.members.items()})
+        return BlendScores(self, {name: model.scores(users) for name, model in self.members.items()})
 
-    def describe(self, scores: "BlendScores", candidates: Lists) -> Floats:
-        """Users × candidates × signals."""
+    def describe(self, scores: "BlendScores", candidates: Lists, usual: Indices) -> Floats:
+        """Users × candidates × signals. Each user's first `usual` candidates set the scale of the scores."""
         signals = np.zeros((len(self.ranker.linear), *candidates.items.shape), np.float32)
         for name, model in self.members.items():
             described = model.describe(scores.parts[name], candidates)
             for place, values in zip(self._places[name], described, strict=True):
                 signals[place] = values
                 if not model.absolute_signals:
-                    _make_relative(signals[place], candidates.lengths)
+                    _make_relative(signals[place], candidates.lengths, usual.clip(max=CANDIDATES))
         signals[-len(_OF_USERS) :] = self._of_users[:, candidates.users, None]
         return np.ascontiguousarray(np.moveaxis(signals, 0, -1))
 
-    def explained(self, scores: "BlendScores", length: int, rules: Rules) -> tuple[Lists, Reasons]:
-        """A row's reason is the true one of the member whose signals most lifted it above its rivals."""
-        candidates, signals = scores.candidates(length, rules)
-        lists = best_of(self.ranker.rank(candidates, signals), length, rules)
-        places = (lists.items[:, :, None] == candidates.items[:, None, :]).argmax(axis=2)
-        listed = signals[np.arange(len(places))[:, None], places]
-        weights = candidates.filled / candidates.lengths.clip(1)[:, None]
+    def lists(self, users: Indices, requests: Sequence[Request]) -> list[tuple[Lists, Reasons]]:
+        """All are described and explained in one pass. The first does not depend on the others."""
+        scores, first, count = self.scores(users), requests[0], len(requests[0].rules.listable)
+        usual = scores.nominate(first.rules, width_for(first.length))
+        bands = [] if first.boosts is None else first.bands
+        own = union([usual, *(scores.nominate(rules, SPARES * first.length) for rules in bands)], count)
+        others = (
+            scores.nominate(rules, SPARES * each.length) for each in requests[1:] for rules in each.bands
+        )
+        candidates = union([own, *others], count)
+        signals = self.describe(scores, candidates, usual.lengths)
+        raw = self.ranker.scores(signals)
+        of_all = as_chances(candidates, raw)
+        chosen = [first.choose(as_chances(candidates._replace(lengths=own.lengths), raw))]
+        chosen += [each.choose(of_all) for each in requests[1:]]
+        listed = union(chosen, count)
+        weights = candidates._replace(lengths=usual.lengths).filled / usual.lengths.clip(1)[:, None]
         ordinary = weights[:, None, :].astype(np.float32) @ signals
-        told, remainders = [], []
-        for name, model in self.members.items():
-            told.append(model.reasons(scores.parts[name], lists))
-            is_own = np.isin(np.arange(signals.shape[-1]), self._places[name])
-            remainders.append(self.ranker.scores(np.where(is_own, ordinary, listed)))
+        reasons = self._reasons(scores, listed, _at(signals, listed, candidates, count), ordinary)
+        return [
+            (
+                each,
+                Reasons(reasons.options, *(_at(part, each, listed, count) for part in reasons[1:])).only(
+                    each.filled
+                ),
+            )
+            for each in chosen
+        ]
+
+    def _reasons(self, scores: "BlendScores", lists: Lists, signals: Floats, ordinary: Floats) -> Reasons:
+        """A row's reason is the true one of the member whose signals most lifted it above its rivals."""
+        by_signal = self.ranker.slopes(signals) * (signals - ordinary)
+        lifts = [by_signal[..., places].sum(axis=-1) for places in self._places.values()]
+        told = [model.reasons(scores.parts[name], lists) for name, model in self.members.items()]
 
         def strongest(allowed: list[Reasons]) -> Reasons:
-            best = np.where([each.chosen > 0 for each in allowed], remainders, np.inf).argmin(axis=0)
+            best = np.where([each.chosen > 0 for each in allowed], lifts, -np.inf).argmax(axis=0)
             return reduce(Reasons.otherwise, (each.only(best == n) for n, each in enumerate(allowed)))
 
         first = strongest(told)
         is_vague = np.array([reason == SIMILAR_TASTE for reason in first.options])[first.chosen]
-        named = strongest([each.only(each.names(Subject.ITEM)) for each in told])
-        return lists, named.only(is_vague).otherwise(first)
+        return (
+            strongest([each.only(each.names(Subject.ITEM)) for each in told]).only(is_vague).otherwise(first)
+        )
 
 
 @dataclass(frozen=True)
 class BlendScores:
     blend: Blend
-    users: Indices
     parts: Mapping[str, Scores]
+
+    def nominate(self, rules: Rules, width: int) -> Lists:
+        return nominate(
+            [(self.parts[name], each.nominations) for name, each in self.blend.members.items()], rules, width
+        )
 
     def candidates(self, length: int, rules: Rules) -> tuple[Lists, Floats]:
         """For lists of up to `length`, with their signals."""
-        turns = [(self.parts[name], model.nominations) for name, model in self.blend.members.items()]
-        lists = nominate(turns, rules, length)
-        return lists, self.blend.describe(self, lists)
+        lists = self.nominate(rules, width_for(length))
+        return lists, self.blend.describe(self, lists, lists.lengths)
 
     def best(self, length: int, rules: Rules) -> Lists:
         return best_of(self.blend.ranker.rank(*self.candidates(length, rules)), length, rules)
 
 
+def _at(values: Any, lists: Lists, among: Lists, item_count: int) -> Any:
+    """Of values for each place of `among`, those for the items of `lists`."""
+    return values[np.arange(len(values))[:, None], _places(lists, among, item_count)]
+
+
 @kernel
-def _make_relative(scores: Floats, lengths: Indices) -> None:
+def _places(lists: Lists, among: Lists, item_count: int) -> Indices:
+    places, place_of = np.zeros(lists.items.shape, np.int32), np.zeros(item_count, np.int32)
+    for row, length in enumerate(lists.lengths):
+        for place in range(among.lengths[row]):
+            place_of[among.items[row, place]] = place
+        for place in range(length):
+            places[row, place] = place_of[lists.items[row, place]]
+    return places
+
+
+@kernel
+def _make_relative(scores: Floats, lengths: Indices, usual_lengths: Indices) -> None:
     """Comparable between users with long and short histories, and with outliers drawn in."""
     for row, length in enumerate(lengths):
         own, squares = scores[row], 0.0
-        usual = min(length, CANDIDATES)  # so that longer lists do not shift the scale
+        usual = usual_lengths[row]
         for place in range(usual):
             squares += own[place] ** 2
         scale = np.float32(3 / (np.sqrt(squares / max(usual, 1)) + 1e-9))
