@@ -16,6 +16,7 @@ from prefect.states import Cancelled, Completed, Failed
 from nightrec.flows.catching_up import skip_missed_nights
 from nightrec.flows.nightly import night
 from nightrec.flows.reconciling import CANCELLED, database_label, reconcile
+from nightrec.flows.report.failure import write_failure
 from nightrec.flows.report.page import headline, skips
 from nightrec.flows.server.launcher import keep_alive
 from nightrec.flows.stages import stage, watcher
@@ -58,6 +59,7 @@ def run_night(force: bool) -> State[Any]:
     except Exception as error:
         cause = explain(error)
         log.error("%s", cause, exc_info=not isinstance(error, NightrecError))
+        write_failure(cause)
         return Failed(message=cause, data=error)
     for line in skips(published):
         log.info(line)

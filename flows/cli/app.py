@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nightrec.flows.cli import demo, evaluate, explain, init, load, operate, results, run
+from nightrec.flows.cli import demo, evaluate, explain, init, load, operate, outcomes, results, run
 from nightrec.flows.cli.terminal import remark, say
 from nightrec.pipeline.errors import NightrecError
 
@@ -38,6 +38,7 @@ app.command()(results.show)
 app.command()(results.similar)
 app.command()(explain.explain)
 app.command()(evaluate.evaluate)
+app.command()(outcomes.outcomes)
 app.command()(operate.status)
 app.command()(operate.runs)
 app.command()(operate.rollback)

@@ -11,10 +11,10 @@ _ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in string.punctuation}
 _INSIDE_ADDRESS = re.compile(r"(?<=www)(?=\.)|(?=://)|(?=@)", re.IGNORECASE)
 
 
-def literal(text: str) -> str:
+def literal(text: str, longest: int = MAX_CHARACTERS) -> str:
     line = " ".join(text.replace("\0", " ").split())
-    if len(line) > MAX_CHARACTERS:
-        line = f"{line[:MAX_CHARACTERS]}…"
+    if len(line) > longest:
+        line = f"{line[:longest]}…"
     return "<wbr>".join(part.translate(_ENTITIES) for part in _INSIDE_ADDRESS.split(line))
 
 

@@ -1,26 +1,22 @@
-"""The report's sections, in the order that someone who asks "what happened last night?" wants them."""
+"""The report's sections: first whether the lists work, then what they are, and last what the night did."""
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from nightrec.flows.report import charts
+from nightrec.flows.report import charts, words
 from nightrec.flows.report.markdown import bullets, literal, table
+from nightrec.flows.report.outcomes import PERIODS_SHOWN, describe_experiment, describe_outcomes
+from nightrec.flows.report.quality import Quality
+from nightrec.flows.report.samples import samples, spread
 from nightrec.flows.stages import as_task
-from nightrec.pipeline.db import results
+from nightrec.pipeline.db import outcomes, results, runs
 from nightrec.pipeline.db.schema import PREFIX
 from nightrec.pipeline.night.run import Published, Run
 from nightrec.pipeline.night.site import Site
 
+KEY = "nightrec-report"
 USERS_COMPARED = 500
-SAMPLE_LISTS = 3
-SAMPLE_LENGTH = 5
 RUNS_CHARTED = 60
-CHARTED = "ndcg"
-
-History = Mapping[str, Mapping[str, Mapping[int, float]]]
+FORCED = "This run was forced, so its inputs were not checked against the last run's."
 
 
 def headline(published: Published) -> str:
@@ -42,38 +38,54 @@ def write_report(run: Run, site: Site, published: Published, model: str) -> None
     if as_task.get():  # without the flow there is no UI, and Prefect is not even imported
         from prefect.artifacts import create_markdown_artifact
 
-        page = _page(run, site, published, model)
-        create_markdown_artifact(page, key="nightrec-report", description=headline(published))
+        create_markdown_artifact(page(run, site, published, model), KEY, headline(published))
 
 
-def _page(run: Run, site: Site, published: Published, model: str) -> str:
+def page(run: Run, site: Site, published: Published, model: str) -> str:
     top_k, counts = run.settings.recommendations.top_k, published.record.counts
+    dates = {each["run_id"]: each["started_at"] for each in runs.recent_runs(run.database, RUNS_CHARTED)}
     with run.database.reading() as connection:
         coverage = results.coverage(connection, run.id, top_k)
-        change = results.change(connection, run.id, _spread(site.names.users, USERS_COMPARED))
-        sampled = _spread(site.names.users, SAMPLE_LISTS)
-        samples = [results.list_of(connection, run.id, user, SAMPLE_LENGTH) for user in sampled]
-        history = results.metric_history(connection, run.id - RUNS_CHARTED + 1)
+        change = results.change(connection, run.id, spread(site.names.users, USERS_COMPARED))
+        quality = Quality(results.metric_history(connection, min(dates)), dates, run.id, model)
     read = [(name.replace("_", " "), count) for name, count in counts["read"].items()]
     written = [(PREFIX + name, count) for name, count in counts["written"].items()]
     parts = [
+        f"## {quality.verdict(run.settings.evaluation.enabled)}",
+        *[f"**{FORCED}**"] * bool(counts.get("run", {}).get("forced")),
+        *_outcomes(run, has_times="times" in counts),
+        *_experiment(run),
         "### The lists",
         bullets([*_coverage(counts["dataset"], top_k, coverage), _change(change)]),
-        *_quality(history, run.id, model),
-        "### Time per stage",
-        charts.bars("Seconds per stage", run.timings, "{:.1f} s"),
+        *samples(run.database, site),
+        *quality.section(),
         "### What was read",
         table(["Input", "Rows"], read),
         bullets([*skips(published), *published.record.notes]),
         "### What was written",
         table(["Output", "Rows"], written),
-        "### Sample lists",
-        *(
-            table(["#", "Item", "Why"], [(r["rank"], _title(site, r["item_id"]), r["reason"]) for r in rows])
-            for rows in filter(None, samples)
-        ),
+        charts.bars(f"Seconds per stage, {words.day(dates[run.id])}", run.timings, "{:.1f} s"),
     ]
     return "\n\n".join(parts)
+
+
+def _outcomes(run: Run, has_times: bool) -> Iterator[str]:
+    periods = outcomes.recent_outcomes(run.database, PERIODS_SHOWN)
+    yield "### What users did with earlier lists"
+    yield from map(literal, describe_outcomes(periods, has_times))
+    if len(busy := [each for each in periods if each.active_users]) > 1:
+        shares = {
+            "Their own list": {each.period_end: each.list_hits / each.active_users for each in busy},
+            "The best-seller list": {each.period_end: each.popular_hits / each.active_users for each in busy},
+        }
+        yield charts.lines("Active users who took a listed item", shares, "{:.0%}")
+
+
+def _experiment(run: Run) -> Iterator[str]:
+    for result in outcomes.experiment_results(run.database):
+        if result.experiment == run.settings.experiment.name:
+            verdict, *details = map(literal, describe_experiment(result))
+            yield from (f"### The experiment “{literal(result.experiment)}”", f"**{verdict}**", *details)
 
 
 def _coverage(size: Mapping[str, float], top_k: int, found: results.Coverage) -> list[str]:
@@ -93,34 +105,3 @@ def _change(change: results.Change | None) -> str:
         f"Since run {change.since_run}, {change.new_share:.0%} of the listed items are new and "
         f"{change.same_first_share:.0%} of the lists start as they did ({change.users:,} users compared)."
     )
-
-
-def _quality(history: History, run_id: int, in_use: str) -> Iterator[str]:
-    tonight = {
-        metric: values
-        for metric, models in history.items()
-        if (values := {model: points[run_id] for model, points in models.items() if run_id in points})
-    }
-    if CHARTED not in tonight:
-        return
-    ranked = dict(sorted(tonight[CHARTED].items(), key=lambda pair: -pair[1]))
-    yield "### Quality on held-out ratings"
-    yield literal(
-        f"The charts show {CHARTED}, by model and by run; higher is better. The lists come from {in_use}."
-    )
-    yield charts.bars("Quality by model", ranked, "{:.3f}")
-    if any(len(points) > 1 for points in history[CHARTED].values()):
-        followed = [model for model in (in_use, *list(ranked)[:3], "popular") if model in ranked]
-        yield charts.lines("Quality by night", {model: history[CHARTED][model] for model in followed})
-    rows = [(model, *(values.get(model) for values in tonight.values())) for model in ranked]
-    yield table(["Model", *tonight], rows)
-
-
-def _spread(users: pa.Array, count: int) -> list[str]:
-    """Evenly spaced, and so much the same from night to night."""
-    places = ((np.arange(count) + 0.5) * len(users) / count).astype(np.int64)
-    return list(users.take(np.unique(places)).to_pylist())
-
-
-def _title(site: Site, item_id: str) -> str:
-    return str(site.names.titles[pc.index(site.names.items, item_id).as_py()].as_py())

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, Select, func, inspect, select
+from sqlalchemy import Connection, Select, func, inspect, select
 
 from nightrec.pipeline.db import schema, sources
 from nightrec.pipeline.db.database import Database
@@ -142,13 +142,6 @@ def change(connection: Connection, run_id: int, users: Sequence[str]) -> Change 
     new = sum(len(set(now[user]) - set(before[user])) for user in both)
     same_first = sum(now[user][0] == before[user][0] for user in both)
     return Change(previous, len(both), new / sum(len(now[user]) for user in both), same_first / len(both))
-
-
-def list_of(connection: Connection, run_id: int, user: str, length: int) -> Sequence[RowMapping]:
-    rows = select(_lists.c.rank, _lists.c.item_id, _lists.c.reason).order_by(_lists.c.rank).limit(length)
-    return (
-        connection.execute(rows.where(_lists.c.run_id == run_id, _lists.c.user_id == user)).mappings().all()
-    )
 
 
 def metric_history(connection: Connection, first_run: int) -> dict[str, dict[str, dict[int, float]]]:

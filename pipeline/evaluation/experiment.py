@@ -41,8 +41,7 @@ def lift(totals: Floats, habits: Floats, is_control: Mask) -> Lift | None:
     """
     adjusted = _less_habits(totals, habits)
     treated, control = adjusted[~is_control], adjusted[is_control]
-    active = min(np.count_nonzero(totals[arm]) for arm in (is_control, ~is_control))
-    if active < LEAST_ACTIVE or min(treated.mean(), control.mean()) <= 0:
+    if _fewest_active(totals, is_control) < LEAST_ACTIVE or min(treated.mean(), control.mean()) <= 0:
         return None
     variance = _variance(treated, control)
     if variance > _VAGUEST:
@@ -66,8 +65,12 @@ def days_left(totals: Floats, early: Floats, habits: Floats, is_control: Mask, d
     needed = brentq(lambda variance: _margin(variance) - math.log1p(TARGET_LIFT), 1e-9, 1)
     if lasting >= needed:
         return None
-    active = min(np.count_nonzero(totals[arm]) for arm in (is_control, ~is_control))
+    active = _fewest_active(totals, is_control)
     return float(days * max((now - lasting) / (needed - lasting) - 1, LEAST_ACTIVE / max(active, 1) - 1, 0))
+
+
+def _fewest_active(totals: Floats, is_control: Mask) -> int:
+    return min(int(np.count_nonzero(totals[arm])) for arm in (is_control, ~is_control))
 
 
 def _less_habits(totals: Floats, habits: Floats) -> Floats:

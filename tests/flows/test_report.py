@@ -2,6 +2,7 @@
 
 import base64
 import re
+from datetime import datetime
 from xml.etree import ElementTree
 
 import pytest
@@ -10,9 +11,14 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from nightrec.flows.flow import nightly
-from nightrec.flows.report import charts
+from nightrec.flows.report import charts, words
 from nightrec.flows.report.markdown import table
-from tests.flows.support import HOSTILE, Shop
+from nightrec.flows.report.outcomes import describe_experiment
+from nightrec.pipeline.db.outcomes import ExperimentResult
+from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.evaluation.metrics import METRICS
+from nightrec.pipeline.models.registry import BLEND, MODELS
+from tests.flows.support import HOSTILE, QUICK, Shop
 
 
 def rendered(markdown):
@@ -21,8 +27,14 @@ def rendered(markdown):
 
 
 def words_in_chart(markdown, title):
-    [data] = re.findall(rf"!\[{title}\]\(data:image/svg\+xml;base64,(.*?)\)", markdown)
+    [data] = re.findall(rf"!\[{title}[^]]*\]\(data:image/svg\+xml;base64,(.*?)\)", markdown)
     return list(ElementTree.fromstring(base64.b64decode(data)).itertext())
+
+
+def report_of(api, shop, run_id):
+    wanted = {"flow_run_id": {"any_": [shop.prefect_run(run_id)]}, "type": {"any_": ["markdown"]}}
+    [report] = api.post("/artifacts/filter", json={"artifacts": wanted}).json()
+    return report["data"]
 
 
 @given(st.lists(st.sampled_from([*"<>[]()|*_`~#&;!\\:@-\n é", "img", "www.", "://", "&lt;", "<!--"])))
@@ -33,8 +45,44 @@ def test_any_text_in_a_table_stays_that_text(pieces):
 
 
 def test_charts_keep_labels_as_text_and_cope_with_zeros():
-    assert words_in_chart(charts.bars("B", {HOSTILE: 0.0}, "{:.1f} s"), "B") == [HOSTILE, "0.0 s"]
-    assert HOSTILE in words_in_chart(charts.lines("L", {HOSTILE: {1: 0.0}}), "L")
+    assert words_in_chart(charts.bars("B", {HOSTILE: 0.0}, "{:.1f} s"), "B") == ["B", HOSTILE, "0.0 s"]
+    assert HOSTILE in words_in_chart(charts.lines("L", {HOSTILE: {datetime(2024, 3, 1): 0.0}}, "{}"), "L")
+
+
+def test_the_charts_colours_stand_out_from_their_paper():
+    def light(colour):
+        parts = (int(colour[at : at + 2], 16) / 255 for at in (1, 3, 5))
+        weights = zip((0.2126, 0.7152, 0.0722), parts, strict=True)
+        return 0.05 + sum(weight * ((part + 0.055) / 1.055) ** 2.4 for weight, part in weights)
+
+    # WCAG's ratios for text, and for shapes.
+    assert light(charts.PAPER) / light(charts.INK) > 4.5
+    assert light(charts.PAPER) / max(map(light, (charts.MUTED, *charts.COLOURS))) > 3
+
+
+def test_every_model_and_metric_has_plain_words():
+    assert (set(words.MODELS), set(words.METRICS)) == ({BLEND, *MODELS}, set(METRICS))
+
+
+@pytest.mark.parametrize(
+    ("figures", "verdict"),
+    [
+        ((0.12, 0.03, 0.21, 0), "cause 12.0% more goal events per user .* between \\+3.0% and \\+21.0%"),
+        ((-0.2, -0.3, -0.05, 9), "cause 20.0% fewer"),
+        ((0.01, -0.04, 0.05, 0), "no clear difference"),
+        ((0.05, -0.1, 0.2, 11.2), "too early .* about 12 more days"),
+        ((None, None, None, None), "too early .* needs more users, or .* control_share = 0.5"),
+    ],
+)
+def test_an_experiment_is_called_only_when_its_interval_leaves_out_zero(figures, verdict):
+    time = datetime(2024, 3, 1)
+    result = ExperimentResult("launch", "popular", 0.1, time, time, 900, 100, 1800, 150, *figures)
+    said, arms = describe_experiment(result)
+    assert re.search(verdict, said)
+    assert (
+        "900 users with the usual lists had 2 goal events each, and 100 users with the control had 1.5"
+        in arms
+    )
 
 
 @pytest.mark.usefixtures("prefect_server")
@@ -42,11 +90,7 @@ def test_the_report_agrees_with_the_tables(database_url, tmp_path, api):
     shop = Shop(tmp_path, database_url, '[recommendations]\nmodel = "item_knn"\ntop_k = 20')
 
     def night():
-        flow_run = {"flow_run_id": {"any_": [shop.prefect_run(nightly(str(shop.config)))]}}
-        [report] = api.post(
-            "/artifacts/filter", json={"artifacts": flow_run | {"type": {"any_": ["markdown"]}}}
-        ).json()
-        return report["data"], shop.execute(
+        return report_of(api, shop, nightly(str(shop.config))), shop.execute(
             "SELECT user_id, item_id, rank, model FROM nightrec_recommendations"
         )
 
@@ -74,6 +118,49 @@ def test_the_report_agrees_with_the_tables(database_url, tmp_path, api):
     ndcg = dict(
         shop.execute("SELECT model, value FROM nightrec_metrics WHERE run_id = 2 AND metric = 'ndcg'")
     )
-    by_model = words_in_chart(second, "Quality by model")
-    assert dict(zip(by_model[::2], by_model[1::2], strict=True)) == {m: f"{v:.3f}" for m, v in ndcg.items()}
-    assert {"popular", "run 1", "run 2"} <= set(words_in_chart(second, "Quality by night"))
+    _, *by_model = words_in_chart(second, "Prediction score by model")
+    assert dict(zip(by_model[::2], by_model[1::2], strict=True)) == {
+        words.model(model): f"{value:.3f}" for model, value in ndcg.items()
+    }
+    assert "Best-sellers" in words_in_chart(second, "Prediction score by night")
+    times = f"{ndcg['item_knn'] / ndcg['popular']:.1f} times".replace("1.0 times", "about")
+    assert re.fullmatch(
+        f"Tonight's lists predict (only )?{times} as well as best-sellers", rendered(second)[0].text
+    )
+    assert all(
+        each in text for each in ("no outcomes without times", "The list of a user who", "Alternatives")
+    )
+    assert "forced" not in text
+
+
+@pytest.mark.usefixtures("prefect_server")
+def test_the_report_of_a_forced_run_with_an_experiment_and_of_a_failed_one(tmp_path, api):
+    shop = Shop(tmp_path, settings=f'{QUICK}\nexperiment.name = "launch"\nshelves.sale.top_k = 2')
+    with pytest.raises(NightrecError) as failure:
+        nightly(str(shop.config))
+    text = "".join(rendered(report_of(api, shop, 1)).itertext())
+    assert "failed, and published nothing" in text
+    assert str(failure.value) in text
+
+    shop.execute(
+        "UPDATE nightrec_ratings SET rated_at = datetime("
+        "'2024-01-01', (substr(item_id, 2) * 40 + substr(user_id, 10)) || ' minutes')"
+    )
+    for day in (2, 3, 4):
+        shop.execute(
+            "INSERT INTO nightrec_events (user_id, item_id, occurred_at) SELECT user_id, item_id, "
+            f"'2024-01-0{day} 00:00:00' FROM nightrec_recommendations WHERE rank = 1"
+        )
+        run_id = nightly(str(shop.config), force=True)
+    report = report_of(api, shop, run_id)
+    text = "".join(rendered(report).itertext())
+    for expected in (
+        "evaluation is off",
+        "This run was forced",
+        "From 1 Jan 2024 to 4 Jan 2024, 100.0% of the active users took an item from their list",
+        "prediction, not cause",
+        "too early to tell",
+        "The shelf “sale” of a user who chose",
+    ):
+        assert expected in text
+    assert {"3 Jan 2024", "4 Jan 2024"} <= set(words_in_chart(report, "Active users who took a listed item"))
