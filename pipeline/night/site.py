@@ -112,4 +112,5 @@ def _needs_times(settings: Settings) -> bool:
     """They are nearly half of the work of reading the ratings."""
     names = settings.recommendations.model, *settings.recommendations.also_store
     has_more = settings.evaluation.enabled or settings.related.relations or settings.shelves
-    return bool(has_more) or any(name == BLEND or MODELS[name].uses_times for name in names)
+    uses_times = any(name == BLEND or MODELS[name].uses_times for name in names)
+    return bool(has_more or settings.experiment.name or uses_times)
