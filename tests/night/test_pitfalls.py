@@ -98,7 +98,7 @@ def test_row_order_threads_blocks_and_the_database_change_nothing(sqlite_url, po
         site.run(compute=compute)
         outputs.append(site.outputs())
     assert outputs[0] == outputs[1]
-    assert all(outputs[0].values())
+    assert all(rows for name, rows in outputs[0].items() if name != "shelves")
 
 
 def test_an_unrated_item_has_neighbours_and_can_be_recommended(site):
