@@ -29,6 +29,6 @@ def night(run: Run, force: bool = False) -> Published:
     published = stage("publish", run.publish, record, evaluation.figures)
     # The lists are out, so these two may fail without failing the night.
     return published.warning_of(
-        optional_stage("report", write_report, run, site, published, fitted.name),
+        optional_stage("report", write_report, run, site, published, evaluation),
         optional_stage("prune old runs", run.prune),
     )

@@ -1,6 +1,7 @@
 """Two small SVG charts, as Markdown images. An image cannot see the UI's theme, so each has its own paper."""
 
 import base64
+import math
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from html import escape
@@ -35,6 +36,8 @@ def lines(title: str, series: Mapping[str, Mapping[datetime, float]], label: str
     left, right, top, bottom = 64, WIDTH - 2 * MARGIN, HEADING + 32, HEADING + 172
     first, *_, last = sorted(2 * [time for points in series.values() for time in points])
     highest = max(value for points in series.values() for value in points.values()) or 1
+    step = 10.0 ** math.floor(math.log10(highest))
+    highest = step * math.ceil(highest / step)
 
     def x(time: datetime) -> float:
         return left + (right - left) * ((time - first) / (last - first) if last > first else 0)

@@ -35,7 +35,7 @@ def describe_outcomes(periods: Sequence[Outcome], has_times: bool) -> list[str]:
 def describe_experiment(result: ExperimentResult) -> list[str]:
     """The verdict, then what it rests on."""
     arms = (
-        f"From {day(result.period_start)} to {day(result.period_end)}, "
+        f"Goal events are purchases and likes. From {day(result.period_start)} to {day(result.period_end)}, "
         f"{_arm(result.treatment_users, result.treatment_events, 'the usual lists')}, and "
         f"{_arm(result.control_users, result.control_events, 'the control')}."
     )

@@ -10,6 +10,7 @@ from nightrec.flows.report.samples import samples, spread
 from nightrec.flows.stages import as_task
 from nightrec.pipeline.db import outcomes, results, runs
 from nightrec.pipeline.db.schema import PREFIX
+from nightrec.pipeline.night.evaluation import Evaluation
 from nightrec.pipeline.night.run import Published, Run
 from nightrec.pipeline.night.site import Site
 
@@ -21,37 +22,45 @@ FORCED = "This run was forced, so its inputs were not checked against the last r
 
 def headline(published: Published) -> str:
     counts = published.record.counts
-    ratings, items = (_counted(counts["dataset"], name) for name in ("ratings", "items"))
+    inputs = " and ".join(
+        _counted(counts["usable"], name) for name in ("ratings", "events") if counts["usable"][name]
+    )
+    items = _counted(counts["dataset"], "items")
     listed, users = _counted(counts["written"], "recommendations"), _counted(counts["listed"], "users")
-    return f"Published run {published.run_id}: {listed} for {users}, from {ratings} of {items}."
+    return f"Published run {published.run_id}: {listed} for {users}, from {inputs} of {items}."
 
 
 def _counted(counts: Mapping[str, float], plural: str) -> str:
-    return f"{counts[plural]:,} {plural.removesuffix('s') if counts[plural] == 1 else plural}"
+    return words.counted(counts[plural], plural)
 
 
 def skips(published: Published) -> list[str]:
     return [f"Skipped {why}: {count:,}." for why, count in published.record.counts["skipped"].items()]
 
 
-def write_report(run: Run, site: Site, published: Published, model: str) -> None:
+def write_report(run: Run, site: Site, published: Published, evaluation: Evaluation) -> None:
     if as_task.get():  # without the flow there is no UI, and Prefect is not even imported
         from prefect.artifacts import create_markdown_artifact
 
-        create_markdown_artifact(page(run, site, published, model), KEY, headline(published))
+        create_markdown_artifact(_page(run, site, published, evaluation), KEY, headline(published))
 
 
-def page(run: Run, site: Site, published: Published, model: str) -> str:
+def _page(run: Run, site: Site, published: Published, evaluation: Evaluation) -> str:
     top_k, counts = run.settings.recommendations.top_k, published.record.counts
     dates = {each["run_id"]: each["started_at"] for each in runs.recent_runs(run.database, RUNS_CHARTED)}
     with run.database.reading() as connection:
         coverage = results.coverage(connection, run.id, top_k)
         change = results.change(connection, run.id, spread(site.names.users, USERS_COMPARED))
-        quality = Quality(results.metric_history(connection, min(dates)), dates, run.id, model)
+        quality = Quality(
+            results.metric_history(connection, min(dates)), dates, run.id, evaluation.recipe.model
+        )
+    basis = evaluation.record.notes if run.settings.evaluation.enabled else ()
+    notes = [note for note in published.record.notes if note not in basis]
     read = [(name.replace("_", " "), count) for name, count in counts["read"].items()]
     written = [(PREFIX + name, count) for name, count in counts["written"].items()]
     parts = [
         f"## {quality.verdict(run.settings.evaluation.enabled)}",
+        literal(" ".join(basis)),
         *[f"**{FORCED}**"] * bool(counts.get("run", {}).get("forced")),
         *_outcomes(run, has_times="times" in counts),
         *_experiment(run),
@@ -61,7 +70,7 @@ def page(run: Run, site: Site, published: Published, model: str) -> str:
         *quality.section(),
         "### What was read",
         table(["Input", "Rows"], read),
-        bullets([*skips(published), *published.record.notes]),
+        bullets([*skips(published), *notes]),
         "### What was written",
         table(["Output", "Rows"], written),
         charts.bars(f"Seconds per stage, {words.day(dates[run.id])}", run.timings, "{:.1f} s"),
@@ -78,7 +87,7 @@ def _outcomes(run: Run, has_times: bool) -> Iterator[str]:
             "Their own list": {each.period_end: each.list_hits / each.active_users for each in busy},
             "The best-seller list": {each.period_end: each.popular_hits / each.active_users for each in busy},
         }
-        yield charts.lines("Active users who took a listed item", shares, "{:.0%}")
+        yield charts.lines("Active users who took a listed item", shares, "{:.1%}")
 
 
 def _experiment(run: Run) -> Iterator[str]:

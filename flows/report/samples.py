@@ -56,7 +56,10 @@ def _related(database: Database, site: Site, item_id: str) -> Iterator[str]:
 
 
 def _describe(site: Site, user_id: str) -> str:
-    liked = site.data.likes[[pc.index(site.names.users, user_id).as_py()]].indices
+    pairs, user = site.data.pairs, pc.index(site.names.users, user_id).as_py()
+    own = np.arange(pairs.starts[user], pairs.starts[user + 1])
+    own = own[site.data.liked[own]]
+    liked = pairs.items[own[np.argsort(-pairs.latest[own])]]  # the latest first
     if not len(liked):
         return "a user with no likes or purchases yet"
     more = f" and {len(liked) - LIKES_NAMED:,} more" * (len(liked) > LIKES_NAMED)
