@@ -43,6 +43,7 @@ def load(
     order: Annotated[str | None, _column("order ids")] = None,
     title: Annotated[str | None, _column("titles")] = None,
     description: Annotated[str | None, _column("descriptions")] = None,
+    boost: Annotated[str | None, _column("factors that lift or bury an item")] = None,
     available: Annotated[str | None, _column("yes or no: whether an item may be shown")] = None,
     stock: Annotated[str | None, _column("stock counts, where 0 or less is unavailable")] = None,
     feature: Annotated[str | None, _column("feature names, in a long file")] = None,
@@ -67,7 +68,7 @@ def load(
 
     roles = {"user": user, "item": item, "rating": rating, "time": time, "quantity": quantity}
     roles |= {"title": title, "available": available, "stock": stock, "feature": feature, "value": value}
-    roles |= {"kind": event_kind, "order": order, "description": description}
+    roles |= {"kind": event_kind, "order": order, "description": description, "boost": boost}
     options = ReadOptions(
         columns={role: name for role, name in roles.items() if name is not None},
         keep=keep or (),

@@ -13,7 +13,9 @@ _LONG = ("feature", "value")
 
 def item_roles(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> tuple[Roles, dict[str, Signal]]:
     """The roles, and the columns that speak of availability."""
-    roles = Roles(sheet, ["item", "title", "description", "available", "stock", *_LONG], options.columns)
+    roles = Roles(
+        sheet, ["item", "title", "description", "boost", "available", "stock", *_LONG], options.columns
+    )
     roles.by_name(ITEM_FILE_SYNONYMS)
     first = sheet.names[0]
     if first in roles.free and (is_id(first) or len(roles.free) == 1 or not sheet.has_header):
@@ -23,6 +25,7 @@ def item_roles(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> tuple
     spoken_for = {*map(plain, (*options.keep, *options.drop))}
     for name in DESCRIPTIONS.split():
         roles.take("description", roles.named({name} - spoken_for)[:1])
+    roles.take("boost", roles.named({"boost"} - spoken_for))
     signals = _signals(sheet, roles, spoken_for)
     if len(sheet.names) == 3 and "none" not in map(options.columns.get, _LONG):
         _settle_three_columns(sheet, roles, for_catalogue)

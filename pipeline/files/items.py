@@ -17,13 +17,14 @@ from nightrec.pipeline.files.features import Feature, feature_name, is_too_long,
 from nightrec.pipeline.files.grid import MAX_COLUMNS, Mask, Rows
 from nightrec.pipeline.files.item_roles import item_roles
 from nightrec.pipeline.files.names import plain
+from nightrec.pipeline.files.numbers import parse_numbers
 from nightrec.pipeline.files.options import ReadOptions
 from nightrec.pipeline.files.sheet import Sheet
 from nightrec.pipeline.files.variants import find_handle, inherit
 from nightrec.pipeline.values.availability import Signal, combine
 
 _FEATURES = pa.schema(dict.fromkeys(("item_id", "feature", "value"), pa.string()))
-_CATALOGUE_ROLES = ("title", "description", "available", "stock")
+_CATALOGUE_ROLES = ("title", "description", "boost", "available", "stock")
 
 # A feature's name, the column that holds its cells, and the rows of that column that are its own.
 Source = tuple[str, Column, Rows]
@@ -45,6 +46,8 @@ def read_items(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Conte
         catalogue |= {
             role: _prose(by_role[role], role) for role in ("title", "description") if role in by_role
         }
+        if "boost" in by_role:
+            catalogue["boost"] = _boosts(by_role["boost"], options)
         available = _availability(columns, signals) if signals else None
 
     is_long, has_variants = "feature" in by_role, find_handle(sheet.names) is not None
@@ -62,7 +65,7 @@ def read_items(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Conte
     adds_up = (
         is_long
         or has_variants
-        or (len(by_role.keys() - {"description"}) == len(features) == 1 and not signals)
+        or (len(by_role.keys() - {"description", "boost"}) == len(features) == 1 and not signals)
     )
     standing = good if adds_up else np.isin(np.arange(len(good)), latest)
     parts = [
@@ -106,6 +109,14 @@ def _prose(column: Column, role: str) -> pa.Array:
             cells.where(pc.match_substring_regex(cells.values, r"\n[^\s,;|]+[,;|]\S")), "has swallowed rows"
         )
     return pa.array(map(tidy, cells.values.to_pylist()), pa.string()).take(cells.codes)
+
+
+def _boosts(column: Column, options: ReadOptions) -> pa.Array:
+    cells = column.coded()
+    boosts = parse_numbers(cells.values, column.name, options.decimal)
+    is_factor = pc.or_(pc.greater_equal(boosts, 0).fill_null(False), pc.equal(cells.values, ""))
+    column.reject(cells.where(pc.invert(is_factor)), "is not a factor, such as 2 or 0.5")
+    return boosts.take(cells.codes)
 
 
 def _availability(columns: dict[str, Column], signals: dict[str, Signal]) -> Mask:

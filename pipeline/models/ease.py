@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.compute.products import times_dense
 from nightrec.pipeline.dataset.history import History, fading
 from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
 from nightrec.pipeline.ranking.lists import Lists
@@ -121,7 +122,7 @@ class Ease(Model):
         )
 
     def scores(self, users: Indices) -> DenseScores:
-        values = self._interests[users][:, self._items] @ self.weights
+        values = times_dense(self._interests[users][:, self._items], self.weights)
         return DenseScores(users, values, self.columns, SMALLEST_SCORE)
 
     def describe(self, scores: DenseScores, candidates: Lists) -> Sequence[Floats]:

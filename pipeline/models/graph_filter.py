@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from nightrec.pipeline.arrays import Floats, Indices, with_values
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import dot, kernel
+from nightrec.pipeline.compute.products import times_dense
 from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
@@ -68,7 +69,9 @@ class GraphFilter(Model):
     def scores(self, users: Indices) -> "FilterScores":
         own = (each[users] for each in self._sources)
         return FilterScores(
-            self, users, [with_values(x, x.data * self.scale[x.indices]) @ self.vectors for x in own]
+            self,
+            users,
+            [times_dense(with_values(x, x.data * self.scale[x.indices]), self.vectors) for x in own],
         )
 
     def describe(self, scores: "FilterScores", candidates: Lists) -> Sequence[Floats]:
@@ -122,9 +125,11 @@ def _singular_vectors(matrix: csr_array, rank: int, compute: Compute) -> Floats:
         product = np.empty((left.shape[0], rank), np.float32)
         blocks = compute.split(np.arange(len(product)), 4 * rank, np.diff(left.indptr) + 1.0)
         for rows, part in zip(
-            blocks, compute.map(lambda rows: left[rows[0] : rows[-1] + 1] @ right, blocks), strict=True
+            blocks,
+            compute.map(lambda rows: times_dense(left[rows[0] : rows[-1] + 1], right), blocks),
+            strict=True,
         ):
-            product[rows] = part
+            product[rows[0] : rows[-1] + 1] = part
         return product
 
     flipped = matrix.T.tocsr()

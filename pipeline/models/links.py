@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.compute.intrinsics import prefetch
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.history import History, Sources, fading
 from nightrec.pipeline.models.model import Model
@@ -17,6 +18,7 @@ from nightrec.pipeline.reasons.wording import Reasons
 
 # In a user's occasions. The ranker weighs all of their history, the recent part and the very last.
 _HALF_LIVES = np.inf, 6, 0.7
+_LOOK_AHEAD = 3
 _FADING = np.array([fading(half_life) for half_life in _HALF_LIVES])
 
 
@@ -68,23 +70,29 @@ def _follow(
     sources: Sources, fades: Floats, links: Ragged, weights: Floats, width: int, lists: Lists
 ) -> Floats:
     found = np.zeros((4, len(lists.users), lists.items.shape[1]), np.float32)
-    place_of = np.full(width, -1, np.int16)
+    place_of, hits = np.full(width, -1, np.int16), np.empty(width + 1, np.uint32)
+    owned, last = sources.items.members, len(sources.items.members) - 1
     for row, user in enumerate(lists.users):
+        total, recent, latest, strongest = found[0, row], found[1, row], found[2, row], found[3, row]
         for place in range(lists.lengths[row]):
             place_of[lists.items[row, place]] = place
         for entry in range(sources.items.starts[user], sources.items.starts[user + 1]):
-            source, strength, steps = (
-                sources.items.members[entry],
-                sources.strengths[entry],
-                sources.steps[entry],
-            )
-            for link in range(links.starts[source], links.starts[source + 1] if strength else 0):
-                place = place_of[links.members[link]]
-                if place >= 0:
-                    weight = strength * weights[link]
-                    for part in range(3):
-                        found[part, row, place] += weight * fades[part, steps]
-                    found[3, row, place] = max(found[3, row, place], weight)
+            soon = links.starts[owned[min(entry + _LOOK_AHEAD, last)]]
+            for ahead in range(0, 128, 16):
+                prefetch(links.members, soon + ahead)
+            strength, steps, count = sources.strengths[entry], sources.steps[entry], np.uint64(0)
+            if strength == 0:
+                continue
+            # Few links lead to a candidate. Listing those with no branch is quicker than asking of each.
+            for link in range(links.starts[owned[entry]], links.starts[owned[entry] + np.uint32(1)]):
+                hits[count] = link
+                count += np.uint64(place_of[links.members[link]] >= 0)
+            for link in hits[:count]:
+                at, weight = np.uint16(place_of[links.members[link]]), strength * weights[link]
+                total[at] += weight
+                recent[at] += weight * fades[1, steps]
+                latest[at] += weight * fades[2, steps]
+                strongest[at] = max(strongest[at], weight)
         for place in range(lists.lengths[row]):
             place_of[lists.items[row, place]] = -1
     return found

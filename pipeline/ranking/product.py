@@ -18,6 +18,7 @@ _BATCH = 64
 _SMALL = 2**16
 # Looking at every item beats going over a row's terms again, once they are this share of the items.
 _DENSE_SHARE = 0.25
+_PER_PART = 20
 _LOOK_AHEAD, _LINKS_AHEAD = 4, 64
 
 
@@ -78,7 +79,7 @@ def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopefu
 
         begin(picker, row)
         # The few above a bar nearly always fill the list. If the rules turn too many away, all are tried.
-        bar = nth_peak(scored.scores[: count + PILES - 1], len(picker.heap))
+        bar = _bar(scored.scores, count, len(picker.heap))
         while True:
             kept = _screen(scored, count, bar, hopeful)
             pick_from_items(picker, row, hopeful.items[:kept], hopeful.scores)
@@ -87,6 +88,18 @@ def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopefu
             bar = 0.0
         for n in range(count):
             scored.scores[n] = 0
+
+
+@inlined
+def _bar(scores: Floats, count: int, wanted: int) -> float:
+    """At least `wanted` scores reach it, or else it is 0. For a long list, several parts each give some."""
+    parts = (wanted + _PER_PART - 1) // _PER_PART
+    if parts == 1:
+        return nth_peak(scores[: count + PILES - 1], wanted)  # type: ignore[no-any-return]
+    bar, size = np.inf, count // parts
+    for part in range(parts):
+        bar = min(bar, nth_peak(scores[part * size : (part + 1) * size], (wanted + parts - 1) // parts))
+    return bar
 
 
 @inlined

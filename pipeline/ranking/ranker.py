@@ -8,14 +8,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from nightrec.pipeline.arrays import Floats, Mask
+from nightrec.pipeline.arrays import Floats, Indices, Mask
 from nightrec.pipeline.ranking.lists import Lists
 
 # More units learn finer rules, and cost time for every candidate of every user.
 _HIDDEN_UNITS = 32
-# With fewer lists than this, a hidden layer only learns noise.
-_LISTS_FOR_HIDDEN_LAYER = 400
+# With fewer lists than these, the linear weights and the hidden layer would only learn noise.
+LEAST_LISTS, _LISTS_FOR_HIDDEN_LAYER = 10, 400
 # Passes over the examples, within these bounds on the steps. More fit the examples better, and cost time.
 _EPOCHS, _STEPS = 20, (200, 1200)
 _LISTS_PER_STEP = 64
@@ -24,19 +25,24 @@ _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 10.0
 # Below this many lists the decay grows faster still: there are then about as many signals as examples.
 _FEW_LISTS = 1000
+_UNIT, _LARGEST = np.float32(1 / 1024), 31
 
 
 class Examples(NamedTuple):
     """A row per list, and a column per candidate."""
 
-    signals: Floats
+    signals: Indices  # in multiples of `_UNIT`, which halves their memory
     # False where a list has fewer candidates than there are columns.
     present: Mask
     gains: Floats
 
     @classmethod
     def of(cls, candidates: Lists, signals: Floats, gains: Floats) -> "Examples":
-        return cls(signals.astype(np.float16), candidates.filled, gains.astype(np.float32))
+        return cls(
+            np.rint(signals.clip(-_LARGEST, _LARGEST) / _UNIT).astype(np.int16),
+            candidates.filled,
+            gains.astype(np.float32),
+        )
 
     @classmethod
     def join(cls, parts: "Iterable[Examples]") -> "Examples":
@@ -92,11 +98,12 @@ class Ranker(NamedTuple):
         scores, hidden = self._forward(inputs)
         expected = _softmax(scores.reshape(present.shape), present) * targets.sum(axis=1, keepdims=True)
         errors = (expected - targets).ravel() / len(targets)
-        passed = (hidden > 0) * errors[:, None]
+        passed = (hidden > 0).astype(errors.dtype)
+        passed *= errors[:, None]
         return Ranker(
             linear=errors @ inputs,
             into_hidden=inputs.T @ passed * self.out_of_hidden,
-            bias=passed.sum(axis=0) * self.out_of_hidden,
+            bias=np.ones_like(errors) @ passed * self.out_of_hidden,
             out_of_hidden=errors @ hidden,
         )
 
@@ -113,17 +120,25 @@ def _softmax(scores: Floats, present: Mask) -> Floats:
     return shares
 
 
-def fit_ranker(examples: Examples, start: Ranker, seed: int = 0) -> Ranker:
-    """By Adam, at a rate that falls to zero. Every list must have a gain, and `start` must be linear."""
-    lists, _, width = examples.signals.shape
-    if not lists:
+def fit_ranker(examples: Examples, start: Ranker, rows: Mask | None = None) -> Ranker:
+    """From these rows, each of which must have a gain. `start` must be linear."""
+    with threadpool_limits(1, "blas"):  # sums split among threads round differently
+        return _descend(
+            examples, start, np.arange(len(examples.gains)) if rows is None else np.flatnonzero(rows)
+        )
+
+
+def _descend(examples: Examples, start: Ranker, rows: Indices) -> Ranker:
+    """By Adam, at a rate that falls to zero."""
+    lists, width = len(rows), len(start.linear)
+    if lists < LEAST_LISTS:
         return start
-    stride = 1 + lists // 2000
-    seen = examples.signals[::stride][examples.present[::stride]].astype(np.float32)
+    some = rows[:: 1 + lists // 1000]
+    seen = examples.signals[some][examples.present[some]] * _UNIT
     mean, spread = seen.mean(axis=0, dtype=np.float64).astype(np.float32), seen.std(axis=0, dtype=np.float64)
     # A signal that hardly varied taught next to nothing, so it must not count much once it does vary.
     scale = np.where(spread > 1e-6, 1 / spread.clip(0.1), 0).astype(np.float32)
-    random, units = np.random.default_rng(seed), _HIDDEN_UNITS * (lists >= _LISTS_FOR_HIDDEN_LAYER)
+    random, units = np.random.default_rng(0), _HIDDEN_UNITS * (lists >= _LISTS_FOR_HIDDEN_LAYER)
     prior = Ranker(
         start.linear / np.where(scale > 0, scale, np.inf),
         *(np.zeros(shape, np.float32) for shape in ((width, units), units, units)),
@@ -133,15 +148,16 @@ def fit_ranker(examples: Examples, start: Ranker, seed: int = 0) -> Ranker:
     means, squares = ([np.zeros_like(each) for each in weights] for _ in range(2))
     # A list with many gains counts for more, but not in proportion.
     targets = examples.gains / np.sqrt(examples.gains.sum(axis=1, keepdims=True).clip(1))
-    targets /= targets.sum(axis=1).mean()
+    targets /= targets[rows].sum(axis=1).mean()
     decay = _WEIGHT_DECAY / lists * max(1, _FEW_LISTS / lists) ** 0.5
     steps = int(np.clip(_EPOCHS * lists / _LISTS_PER_STEP, *_STEPS))
+    factors, offsets = (np.tile(each, examples.gains.shape[1]) for each in (scale * _UNIT, mean * scale))
     for step in range(1, steps + 1):
-        batch = random.integers(lists, size=min(lists, _LISTS_PER_STEP))
-        inputs = examples.signals[batch].reshape(-1, width).astype(np.float32)
-        inputs -= mean
-        inputs *= scale
-        gradient = weights.gradient(inputs, examples.present[batch], targets[batch])
+        batch = rows[random.integers(lists, size=min(lists, _LISTS_PER_STEP))]
+        inputs = examples.signals[batch].reshape(len(batch), -1).astype(np.float32)
+        inputs *= factors
+        inputs -= offsets
+        gradient = weights.gradient(inputs.reshape(-1, width), examples.present[batch], targets[batch])
         rate = _LEARNING_RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         for weight, origin, slope, average, square in zip(
             weights, prior, gradient, means, squares, strict=True

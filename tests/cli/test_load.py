@@ -1,4 +1,6 @@
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 from sqlalchemy import create_engine, text
@@ -100,3 +102,14 @@ def test_unknown_kinds_are_named_with_the_setting_that_they_need(load, tmp_path)
 def test_a_catalogue_with_next_to_nothing_available_is_warned_of(load):
     content = "id,stock\n" + "".join(f"{n},{int(n == 0)}\n" for n in range(20))
     assert "Warning: Only 1 of 20 items are available" in load("items", content)[1].splitlines()[-1]
+
+
+def test_a_boost_is_stored_and_is_no_feature(load, tmp_path):
+    assert "is not a factor" in load("items", "item_id;Boost\nx;-1\n")[1]
+    assert load("items", "item_id;Boost\nx;0,5\ny;\n")[0] == 0
+    with closing(sqlite3.connect(tmp_path / "nightrec.db")) as stored:
+        assert stored.execute("SELECT item_id, boost FROM nightrec_items").fetchall() == [
+            ("x", 0.5),
+            ("y", None),
+        ]
+        assert stored.execute("SELECT * FROM nightrec_item_features").fetchall() == []

@@ -57,14 +57,14 @@ def test_the_blend_is_scored_on_users_that_it_was_not_fitted_on(monkeypatch):
         examples.signals[:, 0, 0] = owners
         return owners, examples
 
-    def fit(examples, start):
-        fits.append(set(examples.signals[:, 0, 0].astype(int)))
+    def fit(examples, start, rows):
+        fits.append(set(examples.signals[rows, 0, 0].tolist()))
         return start
 
     monkeypatch.setattr(training.Fold, "examples", tagged)
     monkeypatch.setattr(training, "fit_ranker", fit)
     test_users = set(learn(models_of(club_ratings(90))[0].site).test_users)
-    trial, final = sorted(fits, key=len)
+    trial, final = sorted(filter(None, fits), key=len)
     assert trial
     assert not trial & test_users
     assert final > test_users

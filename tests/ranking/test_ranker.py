@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
+from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Examples, Ranker, fit_ranker
 
 
@@ -27,8 +28,10 @@ def test_it_learns_which_signal_to_trust_for_which_user():
     signals = np.random.default_rng(0).normal(size=(1500, 10, 3)).astype(np.float32)
     signals[:, :, 2] = np.arange(1500)[:, None] % 2
     best = np.where(signals[:, :, 2] > 0, signals[:, :, 0], signals[:, :, 1]).argmax(axis=1)
-    examples = Examples(signals, np.ones((1500, 10), bool), 1.0 * (np.arange(10) == best[:, None]))
-    ranker = fit_ranker(examples.take(np.arange(1500) < 1000), Ranker.fixed([0, 0, 0]))
+    examples = Examples.of(
+        Lists(None, signals[:, :, 0], None, np.full(1500, 10)), signals, np.arange(10) == best[:, None]
+    )
+    ranker = fit_ranker(examples, Ranker.fixed([0, 0, 0]), np.arange(1500) < 1000)
     assert (ranker.scores(signals[1000:]).argmax(axis=1) == best[1000:]).mean() > 0.85
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nightrec.pipeline.arrays import Indices, Mask
+from nightrec.pipeline.arrays import Indices
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.evaluation.metrics import ndcg
 from nightrec.pipeline.evaluation.splits import HoldOut, Split, most_lifelike_split, split
@@ -20,14 +20,13 @@ from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.models.registry import MODELS, fit
-from nightrec.pipeline.ranking.ranker import Examples, Ranker, fit_ranker
+from nightrec.pipeline.ranking.ranker import LEAST_LISTS, Examples, Ranker, fit_ranker
 from nightrec.pipeline.settings import Settings
 
 # Scoring more users teaches the ranker little more, and takes time in proportion.
 MOST_USERS = 8000
 # With fewer users than this, what seems best is mostly luck.
 LEAST_USERS = 100
-_LEAST_EXAMPLES = 10
 # More splits give the ranker more to learn from. Each of a kind steps further back in time than the last.
 _FURTHER_SPLITS = {
     HoldOut.FUTURE: (HoldOut.LATEST, HoldOut.FUTURE, HoldOut.LATEST, HoldOut.FUTURE),
@@ -75,17 +74,17 @@ def train(tonight: Context, settings: Settings) -> Training | None:
     validation, test = np.sort(users[::2]), np.sort(users[1::2])
     recipe, models = _tune(Recipe.usual(tonight, settings), first, validation, settings)
     lessons = [Lesson(first.split.kind, *first.examples(recipe, models, np.sort(users)))]
+    # Where few users have a hit among their candidates, more are scored.
+    enough_users = min(2 * MOST_USERS, _ENOUGH_EXAMPLES * len(users) // (len(lessons[0].users) + 1))
     for further in _further_splits(first.split, lessons, config.allow_repeats):
-        if len(chosen := np.sort(_sample(further.users, 2 * MOST_USERS))):
+        if len(chosen := np.sort(_sample(further.users, enough_users))):
             fold = Fold(further, tonight, config)
             fitted = fit(recipe.members, fold.context, recipe.configs)
             lessons.append(Lesson(further.kind, *fold.examples(recipe, fitted, chosen)))
     trial, final = _fit_rankers(lessons, test, recipe.ranker, tonight.compute)
     blend = Blend(recipe.members, models, first.context.history, trial)
     count = sum(len(lesson.users) for lesson in lessons)
-    return Training(
-        replace(recipe, ranker=final), count * (count >= _LEAST_EXAMPLES), first, models, blend, test
-    )
+    return Training(replace(recipe, ranker=final), count * (count >= LEAST_LISTS), first, models, blend, test)
 
 
 def _tune(recipe: Recipe, fold: Fold, users: Indices, settings: Settings) -> tuple[Recipe, dict[str, Model]]:
@@ -130,12 +129,8 @@ def _fit_rankers(lessons: list[Lesson], test_users: Indices, start: Ranker, comp
     subsets = [
         rows & own for rows in (~np.isin(users, test_users), True) for own in (is_first_kind, ~is_first_kind)
     ]
-    fitted = list(compute.locally.map(partial(_fit, examples, start), subsets, uses_blas=True))
+    fitted = list(compute.locally.map(partial(fit_ranker, examples, start), subsets, uses_blas=True))
     return [Ranker.mix((1 - share, share), pair) for pair in (fitted[:2], fitted[2:])]
-
-
-def _fit(examples: Examples, start: Ranker, rows: Mask) -> Ranker:
-    return fit_ranker(examples.take(rows), start) if rows.sum() >= _LEAST_EXAMPLES else start
 
 
 def _sample(users: Indices, count: int) -> Indices:
