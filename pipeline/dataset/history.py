@@ -96,9 +96,14 @@ class History:
         return taken.maximum(self.viewed.faded(half_life, self.data.item_count)) if self.viewed else taken
 
     @cached_property
+    def ever(self) -> csr_array:
+        """`lately`, with no fading."""
+        return self.lately(np.inf) if self.viewed else self.interests
+
+    @cached_property
     def touched(self) -> csr_array:
         """1 for everything that a user rated, bought or viewed."""
-        return self.data.seen.maximum(self.lately(np.inf)) if self.viewed else self.data.seen
+        return self.data.seen.maximum(self.ever) if self.viewed else self.data.seen
 
     @cached_property
     def has_repeats(self) -> bool:

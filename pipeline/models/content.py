@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, with_values
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.models.links import LinkModel, link_signals
 from nightrec.pipeline.models.model import Context, without_text
@@ -29,7 +29,9 @@ class Content(LinkModel):
             context.history.data.features,
             context.history.data.words,
         )
-        links = context.alike.power(2)  # or many faint likenesses would outweigh a close one
+        links = with_values(
+            context.alike, context.alike.data**2
+        )  # or many faint likenesses would outweigh a close one
         super().__init__(history, history.lately(_HALF_LIFE), links)
         self._alike = context.alike if history.data.has_text else csr_array(links.shape)
 

@@ -63,7 +63,7 @@ class GraphFilter(Model):
         ]
         self.columns = Columns.one_each(listed, len(item_sizes))
         self.listed_vectors = self.vectors[listed] * self.as_target[listed, None]
-        self._sources = [history.lately(np.inf), *([history.lately(_HALF_LIFE)] if history.clock else [])]
+        self._sources = [history.ever, *([history.lately(_HALF_LIFE)] if history.clock else [])]
         self.bytes_per_user = 4 * len(listed)
 
     def scores(self, users: Indices) -> "FilterScores":

@@ -41,7 +41,7 @@ class NewItems(LinkModel):
         history, self._alike = context.history, context.alike
         is_rare = history.data.listable & (history.item_sizes < self._FEW_RATERS)
         is_new = is_rare & (history.item_sizes == 0)
-        super().__init__(history, history.lately(np.inf), _borrowed_links(context, is_new, _LINKS))
+        super().__init__(history, history.ever, _borrowed_links(context, is_new, _LINKS))
         self._of_rare = _borrowed_links(context, is_rare, _LINKS // 3)
 
     @classmethod

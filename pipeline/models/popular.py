@@ -13,7 +13,7 @@ from nightrec.pipeline.reasons.wording import Reason, Reasons
 from nightrec.pipeline.settings import Settings
 
 POPULAR = Reason("Popular")
-# Where other models had a say too, only the first so many are called popular.
+# "Popular" is for rows that follow this list. Where other models had a say, only its head is remarked on.
 _HEAD = 100
 
 
@@ -51,7 +51,7 @@ class Popular(Model):
         return list(self._facts[:, candidates.items])
 
     def reasons(self, scores: SharedScores, lists: Lists) -> Reasons:
-        return Reasons.where(lists.filled & self.is_ahead[lists.items], POPULAR)
+        return Reasons.where(lists.filled & self.is_ahead[lists.items], Reason("Chosen by many"))
 
     def own_reasons(self, scores: SharedScores, lists: Lists) -> Reasons:
         return Reasons.where(lists.filled & (scores.at(lists.items) > 0), POPULAR)

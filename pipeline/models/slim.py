@@ -49,7 +49,7 @@ class Slim(LinkModel):
             norms / popularity * history.like_shares * history.data.listable, np.diff(into.indptr)
         )
         links = keep_entries(into, into.data > 0).T.tocsr()
-        super().__init__(history, history.lately(np.inf), links)
+        super().__init__(history, history.ever, links)
 
 
 def regress(near: csr_array, among: csr_array, compute: Compute) -> csr_array:

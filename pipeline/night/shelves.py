@@ -45,7 +45,7 @@ class Shelf:
         rules, of_items = self.request.rules, self.per.of_items
         is_stocked = of_items.T @ rules.listable.astype(np.float32) > 0
         everyone = np.arange(history.data.user_count, dtype=np.int32)
-        counts = ProductScores(everyone, history.lately(np.inf), of_items.astype(np.float64))
+        counts = ProductScores(everyone, history.ever, of_items.astype(np.float64))
         nothing = Rules.nobodys(len(everyone))
         best = counts.best(BEST_VALUES, Rules.for_items(is_stocked)._replace(rated=nothing, excluded=nothing))
         return [

@@ -208,7 +208,6 @@ def test_a_bulk_buyer_and_a_crawler_dominate_nothing(shop):
     assert shop.listed("a")[0] == "y"
 
 
-@pytest.mark.xfail(strict=True, reason="bought_together counts each of one customer's orders in full")
 def test_a_standing_order_does_not_decide_what_is_bought_together(shop):
     shop.fill(events=log(f"{crowd('b', 6, 'x+y')}, bulk: {'x+nails ' * 200}")).run(**QUICK)
     assert together(shop, "x")[0] == "y"

@@ -40,7 +40,11 @@ def test_reasons_are_true(clubs, name):
         elif reason.startswith("You often like"):
             assert reason == f"You often like {club_of(user)}" == f"You often like {club_of(item)}"
         else:
-            assert reason in ("Popular", "Popular lately", "Chosen by people with similar taste")
+            assert reason in (
+                "Popular" if name == "popular" else "Chosen by many",
+                "Popular lately",
+                "Chosen by people with similar taste",
+            )
             assert item in {item for _, item in LIKES}
 
 
@@ -58,7 +62,7 @@ def test_the_named_item_is_the_one_that_added_most(name):
         ("ease", "Because you"),
         ("word_match", "You often"),
         ("recent_likes", "Popular lately"),
-        ("raters", "Popular"),
+        ("raters", "Chosen by"),
     ],
 )
 def test_the_blend_names_the_signal_that_ranked_the_item(clubs, signal, start):
