@@ -60,15 +60,21 @@ def show(
 
 def _show_shelf(settings: "Settings", user: str, shelf: str, output: Format) -> None:
     from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.results import published_settings
-    from nightrec.pipeline.db.shelves import shelf_rows
+    from nightrec.pipeline.db.results import published_settings, shelves
 
     database = Database.of(settings)
     if shelf.partition(":")[0] not in (stored := published_settings(database).get("shelves", {})):
         raise NightrecError(f"The published run has no shelf {shelf}. It has: {', '.join(stored) or 'none'}.")
-    if not (rows := shelf_rows(database, user, shelf)):
+
+    def rows_of(owner: str) -> list[dict[str, Any]]:
+        """The name of a shelf with `per` stands for all that the user has of it."""
+        return [
+            row for row in shelves(database, owner) if shelf in (row["shelf"], row["shelf"].partition(":")[0])
+        ]
+
+    if not (rows := rows_of(user)):
         remark(f"User {user} has nothing on this shelf, so this is a visitor's.")
-        rows = shelf_rows(database, "", shelf)
+        rows = rows_of("")
     columns = ["shelf", "rank", "item_id", "title", "score", "reason"]
     print_rows(
         columns + ["because_item_id"] * (output is not Format.TABLE),

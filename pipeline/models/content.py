@@ -29,9 +29,8 @@ class Content(LinkModel):
             context.history.data.features,
             context.history.data.words,
         )
-        links = with_values(
-            context.alike, context.alike.data**2
-        )  # or many faint likenesses would outweigh a close one
+        # Squared, or many faint likenesses would outweigh a close one.
+        links = with_values(context.alike, context.alike.data**2)
         super().__init__(history, history.lately(_HALF_LIFE), links)
         self._alike = context.alike if history.data.has_text else csr_array(links.shape)
 

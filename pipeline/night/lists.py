@@ -27,7 +27,6 @@ POPULAR_DEPTH = 10
 
 @dataclass(frozen=True)
 class Fitted:
-    name: str  # of what makes the main lists
     models: Mapping[str, Model]
     lister: Lister
     record: Record
@@ -61,7 +60,7 @@ def fit_models(
         if name != BLEND and name not in models
     )
     lister = Lister(slots, models, blend, stored, context.history.shunned, winner, control)
-    return Fitted(recipe.model, models, lister, Record(notes=notes))
+    return Fitted(models, lister, Record(notes=notes))
 
 
 def write_lists(run: Run, site: Site, fitted: Fitted) -> Record:

@@ -59,13 +59,14 @@ def product_at(product: Product, items: Indices) -> Floats:
 @kernel
 def pick_from_product(picker: Picker, product: Product) -> None:
     room = len(picker.closed_until) + _BATCH
-    every, met, hopeful = [_Scored(np.arange(room, dtype=np.uint32), np.zeros(room)) for _ in range(3)]
+    every = _Scored(np.arange(room, dtype=np.uint32), np.zeros(room))
+    met, hopeful = [_Scored(np.empty(room, np.uint32), np.empty(room)) for _ in range(2)]
     _pick(picker, product, every, met, hopeful)
 
 
 @inlined
 def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopeful: _Scored) -> None:
-    """Between rows, all scores in `every` and `met` are 0, so a batch may run past a row's end."""
+    """Between rows, all scores in `every` are 0. So are those past a row's end, which a batch may reach."""
     rated, totals, item_count = picker.rules.rated, every.scores, len(picker.closed_until)
     for row, user in enumerate(picker.lists.users):
         steps = _add_row(product, row, totals)
@@ -76,6 +77,8 @@ def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopefu
             scored, count = every, item_count
         else:
             scored, count = met, _move_row(product, row, totals, met)
+            for n in range(count, count + _BATCH):
+                met.scores[n] = 0
 
         begin(picker, row)
         # The few above a bar nearly always fill the list. If the rules turn too many away, all are tried.
@@ -86,8 +89,8 @@ def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopefu
             if is_full(picker, row) or not bar:
                 break
             bar = 0.0
-        for n in range(count):
-            scored.scores[n] = 0
+        for n in range(count if count == item_count else 0):
+            totals[n] = 0
 
 
 @inlined

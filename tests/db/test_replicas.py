@@ -133,17 +133,16 @@ def test_a_slow_reader_on_a_standby_holds_up_nobody(primary, shop):
 def test_a_night_runs_no_ddl_and_logs_no_exclusive_lock(primary, shop, tmp_path):
     """A standby replays each exclusive lock that the primary logs."""
     site = Site(shop, tmp_path)
-    publish(site.database, "large", 2000)
     sql(
         shop,
         "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''DDL''; END';"
         "CREATE EVENT TRIGGER no_ddl ON ddl_command_start EXECUTE FUNCTION refuse()",
     )
     [(start,)] = sql(shop, "SELECT pg_current_wal_insert_lsn()")
-    publish(site.database, "small", keep=1)
-    publish(site.database, "larger", 4000, keep=1)
     for item in "pq":
         site.fill(f"a: x5, b: x5 {item}5").run(force=True, runs={"keep": 1}, **QUICK)
+    for label, length in (("large", 2000), ("small", 3), ("larger", 4000)):
+        publish(site.database, label, length, keep=1)
     [(end,)] = sql(shop, "SELECT pg_current_wal_flush_lsn()")
     command = [primary.binaries / "pg_waldump", "-p", primary.folder / "data", "-s", start, "-e", end]
     log = subprocess.run(command, capture_output=True, text=True).stdout

@@ -32,6 +32,7 @@ def explained(model, models, names):
 def test_reasons_are_true(clubs, name):
     rows = explained(clubs[0][name], *clubs)
     assert len(rows) == 180
+    popular = "Popular" if name == "popular" else "Chosen by many"
     for user, item, reason, because in rows:
         if because:
             assert reason in (f"Because you liked {because}", f"Similar to {because}")
@@ -41,7 +42,7 @@ def test_reasons_are_true(clubs, name):
             assert reason == f"You often like {club_of(user)}" == f"You often like {club_of(item)}"
         else:
             assert reason in (
-                "Popular" if name == "popular" else "Chosen by many",
+                popular,
                 "Popular lately",
                 "Chosen by people with similar taste",
             )
