@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck
@@ -16,6 +17,9 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, and its children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The developer's own settings must never point a test at a real database.
 for name in [name for name in os.environ if name.startswith("NIGHTREC_")]:

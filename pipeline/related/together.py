@@ -101,4 +101,7 @@ def learn_together(tonight: Context, rules: Rules) -> Ranker:
     earlier = BoughtTogether(replace(tonight, history=History(data.keep(~held)), fitted={}), rules)
     lists, signals = earlier.candidates(later.indices[lines], 1)
     found = gains(lists._replace(users=baskets[lines]), later) / np.diff(later.indptr)[baskets[lines], None]
-    return fit_ranker(Examples.of(lists, signals, found).take(found.sum(axis=1) > 0), _START)
+    learned = fit_ranker(Examples.of(lists, signals, found), _START, found.sum(axis=1) > 0)
+    # What few cases teach is partly luck, and must not outvote a pair that is always bought together.
+    doubt = 2 * _LEAST_CASES / (2 * _LEAST_CASES + len(lines))
+    return Ranker.mix((doubt, 1 - doubt), (_START, learned))

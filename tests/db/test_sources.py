@@ -80,7 +80,7 @@ def test_wide_features_with_arrays(site):
 
 def test_a_query_is_taken_as_written(site):
     query = "WITH t AS (SELECT 'x' AS \"Item_ID\", '5% :off?' AS title) SELECT * FROM t; -- the end\n"
-    assert read(site, "items", query) == [("x", "5% :off?", "true")]
+    assert read(site, "items", query) == [("x", "5% :off?", "true", None)]
     assert titles(site.configure(sources={"items": query}), ["x", "y"]) == {"x": "5% :off?"}
 
 

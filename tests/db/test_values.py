@@ -53,7 +53,7 @@ def test_optional_columns_of_a_query(site):
     ] == [
         ("1", "2", None, None, 3),
         (None, "2", None, None, "3", -1),
-        ("2", "Hat", "true", None),
+        ("2", "Hat", "true", None, None),
     ]
     with pytest.raises(NightrecError, match=r"no column kind.*action, which would go unread"):
         read(site, events=rows("user_id item_id action", ("1", "2", "'view'")))

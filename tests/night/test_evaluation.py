@@ -97,8 +97,9 @@ def test_where_new_items_get_liked_the_blend_learns_to_list_unrated_ones():
 
 
 @pytest.mark.parametrize(("timed", "catalogue"), [(False, False), (True, True)])
-def test_a_catalogue_of_only_what_was_bought_gives_nothing_away(timed, catalogue):
+def test_a_catalogue_of_only_what_was_bought_gives_nothing_away(timed, catalogue, monkeypatch):
     """Such an item with no training event is certain to be among the held-out ones."""
+    monkeypatch.setattr(training, "_FURTHER_EVENTS", 0)  # one split shows it
     luck = random.Random(0)
     noise = [
         (*row[:2], None, FIRST_TIME + luck.random() * 3e7 if timed else None)

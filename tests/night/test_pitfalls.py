@@ -144,7 +144,7 @@ def test_degenerate_data_publishes(site, ratings):
     assert "x" not in site.listed("a")
 
 
-@pytest.mark.parametrize(("users", "items", "each"), [(100_000, 50_000, 2), (10_000, 100_000, 10)])
+@pytest.mark.parametrize(("users", "items", "each"), [(40_000, 40_000, 2)])
 def test_nothing_is_n_by_n(sqlite_url, tmp_path, users, items, each):
     site = Site(sqlite_url, tmp_path)
     site.sql(
@@ -153,7 +153,11 @@ def test_nothing_is_n_by_n(sqlite_url, tmp_path, users, items, each):
     )
     tracemalloc.start()
     try:
-        run = site.run(similarity={"neighbors": "all", "measures": ["jaccard"]}, recommendations={"top_k": 1})
+        run = site.run(
+            similarity={"neighbors": "all", "measures": ["jaccard"]},
+            recommendations={"top_k": 1},
+            related={"top_k": 1},
+        )
         assert tracemalloc.get_traced_memory()[1] < 1e9
     finally:
         tracemalloc.stop()

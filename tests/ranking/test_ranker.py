@@ -25,14 +25,14 @@ def test_the_gradient_is_the_slope_of_the_loss():
 
 
 def test_it_learns_which_signal_to_trust_for_which_user():
-    signals = np.random.default_rng(0).normal(size=(1500, 10, 3)).astype(np.float32)
-    signals[:, :, 2] = np.arange(1500)[:, None] % 2
+    signals = np.random.default_rng(0).normal(size=(4500, 10, 3)).astype(np.float32)
+    signals[:, :, 2] = np.arange(4500)[:, None] % 2
     best = np.where(signals[:, :, 2] > 0, signals[:, :, 0], signals[:, :, 1]).argmax(axis=1)
     examples = Examples.of(
-        Lists(None, signals[:, :, 0], None, np.full(1500, 10)), signals, np.arange(10) == best[:, None]
+        Lists(None, signals[:, :, 0], None, np.full(4500, 10)), signals, np.arange(10) == best[:, None]
     )
-    ranker = fit_ranker(examples, Ranker.fixed([0, 0, 0]), np.arange(1500) < 1000)
-    assert (ranker.scores(signals[1000:]).argmax(axis=1) == best[1000:]).mean() > 0.85
+    ranker = fit_ranker(examples, Ranker.fixed([0, 0, 0]), np.arange(4500) < 4000)
+    assert (ranker.scores(signals[4000:]).argmax(axis=1) == best[4000:]).mean() > 0.85
 
 
 def test_a_mix_scores_the_weighted_sum():

@@ -28,7 +28,7 @@ def test_every_shape_of_scores_gives_the_greedy_list(scores, tags, barred, unava
     data, _, _ = dataset(
         [(str(user), str(item), 1.0) for user, (rated, _) in enumerate(barred) for item in rated | {0}],
         [(str(item), "tag", tag) for item in ITEMS for tag in tags[item]],
-        [(str(item), None, str(item not in unavailable)) for item in ITEMS],
+        [(str(item), None, str(item not in unavailable).lower()) for item in ITEMS],
         [(str(user), str(item)) for user, (_, excluded) in enumerate(barred) for item in excluded],
     )
     order = sorted(ITEMS, key=lambda item: -scores[item])

@@ -24,6 +24,8 @@ from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons, Subject
 _OF_USERS = ("user_size", "user_like_share", "user_absence")
 # The members share this much starting weight, however many they are. More makes the start surer of itself.
 _RELATIVE_WEIGHT = 2.5
+# Naming one of the user's items says most, so that reason needs only this share of the strongest lift.
+_PERSONAL_SHARE = 0.6
 
 
 def signals_of(members: Sequence[str]) -> dict[str, float]:
@@ -104,11 +106,16 @@ class Blend:
             best = np.where([each.chosen > 0 for each in allowed], lifts, -np.inf).argmax(axis=0)
             return reduce(Reasons.otherwise, (each.only(best == n) for n, each in enumerate(allowed)))
 
-        first = strongest(told)
-        is_vague = np.array([reason == SIMILAR_TASTE for reason in first.options])[first.chosen]
-        return (
-            strongest([each.only(each.names(Subject.ITEM)) for each in told]).only(is_vague).otherwise(first)
+        # Several members may each name an item, and share the credit for one story.
+        naming = [each.names(Subject.ITEM) for each in told]
+        best_lift = np.where([each.chosen > 0 for each in told], lifts, 0).max(axis=0).clip(0)
+        first, is_personal = (
+            strongest(told),
+            np.sum(lifts, axis=0, where=naming) > _PERSONAL_SHARE * best_lift,
         )
+        is_vague = np.array([reason == SIMILAR_TASTE for reason in first.options])[first.chosen]
+        named = strongest([each.only(names) for each, names in zip(told, naming, strict=True)])
+        return named.only(is_vague | is_personal).otherwise(first)
 
 
 @dataclass(frozen=True)
