@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nightrec.pipeline.arrays import Indices
-from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.evaluation.metrics import ndcg
 from nightrec.pipeline.evaluation.splits import HoldOut, Split, most_lifelike_split, split
 from nightrec.pipeline.models.blend.fold import Fold
@@ -39,8 +38,9 @@ _FURTHER_EVENTS, _EVENTS_PER_USER = 4_000_000, 30
 _ENOUGH_EXAMPLES = 6000  # of a kind
 # A cut in time shows what is in season, and users' latest events what follows what. Each teaches a ranker of
 # its own, and the second has this share of the score.
-_LATEST_SHARE = 0.38
-# A random tenth is not the future: it overrates what was taken at one sitting. So the start keeps this share.
+_LATEST_SHARE = 0.36
+# A random tenth is not the future: it overrates what was taken at one sitting. So the start keeps this share,
+# unless there are dislikes, of which it knows next to nothing.
 _START_SHARE = 0.3
 
 
@@ -81,7 +81,7 @@ def train(tonight: Context, settings: Settings) -> Training | None:
             fold = Fold(further, tonight, config)
             fitted = fit(recipe.members, fold.context, recipe.configs)
             lessons.append(Lesson(further.kind, *fold.examples(recipe, fitted, chosen)))
-    trial, final = _fit_rankers(lessons, test, recipe.ranker, tonight.compute)
+    trial, final = _fit_rankers(lessons, test, recipe.ranker, first.context)
     blend = Blend(recipe.members, models, first.context.history, trial)
     count = sum(len(lesson.users) for lesson in lessons)
     return Training(replace(recipe, ranker=final), count * (count >= LEAST_LISTS), first, models, blend, test)
@@ -115,7 +115,7 @@ def _further_splits(first: Split, so_far: list[Lesson], allow_repeats: bool) -> 
             earliest[kind] = first.train if kind is HoldOut.RANDOM else further.train
 
 
-def _fit_rankers(lessons: list[Lesson], test_users: Indices, start: Ranker, compute: Compute) -> list[Ranker]:
+def _fit_rankers(lessons: list[Lesson], test_users: Indices, start: Ranker, context: Context) -> list[Ranker]:
     """One that has not seen the test users, and one that has."""
     users, examples = (
         np.concatenate([each.users for each in lessons]),
@@ -123,13 +123,16 @@ def _fit_rankers(lessons: list[Lesson], test_users: Indices, start: Ranker, comp
     )
     kind = lessons[0].kind
     is_first_kind = np.concatenate([np.full(len(each.users), each.kind is kind) for each in lessons])
-    share = {HoldOut.FUTURE: _LATEST_SHARE, HoldOut.RANDOM: _START_SHARE}.get(kind, 0)
+    share = {
+        HoldOut.FUTURE: _LATEST_SHARE,
+        HoldOut.RANDOM: _START_SHARE * context.history.data.liked.all(),
+    }.get(kind, 0)
     if kind is HoldOut.FUTURE and np.count_nonzero(~is_first_kind) < LEAST_USERS:
         share = 0
     subsets = [
         rows & own for rows in (~np.isin(users, test_users), True) for own in (is_first_kind, ~is_first_kind)
     ]
-    fitted = list(compute.locally.map(partial(fit_ranker, examples, start), subsets, uses_blas=True))
+    fitted = list(context.compute.locally.map(partial(fit_ranker, examples, start), subsets, uses_blas=True))
     return [Ranker.mix((1 - share, share), pair) for pair in (fitted[:2], fitted[2:])]
 
 
