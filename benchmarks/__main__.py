@@ -65,5 +65,5 @@ if "strain" in arguments.parts:
     nights.default_nights_heading()
     nights.default_night("1m-dense, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m-dense")))
     nights.default_night(
-        "3m, limit 1.4 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1.4GB"
+        "3m, limit 1.7 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1.7GB"
     )

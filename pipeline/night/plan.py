@@ -23,8 +23,8 @@ USER_PAIR_BUDGET = 5e12
 MOST_HOURS = 24
 MOST_ROWS = 1e9
 # What a default night holds, from the benchmark's peaks: the libraries, the data, and the blend's examples.
-BASE_BYTES, BYTES_PER_ROW = 600e6, 120
-EXAMPLE_BYTES_PER_ROW, MOST_EXAMPLE_BYTES = 300, 300e6
+BASE_BYTES, BYTES_PER_ROW = 600e6, 130
+EXAMPLE_BYTES_PER_ROW, MOST_EXAMPLE_BYTES = 400, 500e6
 LEAST_SPARE_BYTES = 50e6
 # Entries are numbered in 32 bits.
 MOST_INPUT_ROWS = 2e9
