@@ -89,14 +89,17 @@ class Database:
             )
         return connection
 
-    def _connect(self) -> Connection:
+    def _connect(self, is_first_try: bool = True) -> Connection:
         try:
             return self._engine.connect()
         except OperationalError as error:
             if self.is_sqlite:
                 raise
             message = str(error.orig)
-        raise explain_failure(message, self._why_refused(message), self.url, str(self))
+        sqlstate = self._why_refused(message)
+        if sqlstate == "28000" and is_first_try:  # the server may have come up only since it refused
+            return self._connect(is_first_try=False)
+        raise explain_failure(message, sqlstate, self.url, str(self))
 
     def _why_refused(self, message: str) -> str | None:
         """libpq keeps a refusal's SQLSTATE to itself. But if the server is up, the login is at fault."""

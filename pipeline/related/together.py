@@ -27,8 +27,8 @@ from nightrec.pipeline.similarity.engine import AllPairs, Search
 _HALF_LIVES, _TREND_HALF_LIVES = (0.3, 0.04), (0.02, 0.004)
 _START = Ranker.fixed(
     {
-        "shared": 0.7,
-        "shared_lately": 0.2,
+        "shared": 1.0,
+        "shared_lately": 0.1,
         "baskets": -0.2,
         "baskets_lately": 0.2,
         "trend": 0.1,
@@ -36,7 +36,7 @@ _START = Ranker.fixed(
         "basket_size": 0,
         "own_baskets": 0,
         "own_basket_size": 0,
-        "likeness": 1,
+        "likeness": 0.5,
         "is_alike": 0,
     }.values()
 )
@@ -67,7 +67,10 @@ class BoughtTogether:
     def candidates(self, items: Indices, length: int) -> tuple[Lists, Floats]:
         shared = [ProductScores(items, self._same[items], links) for links in self._shared]
         lists = nominate([(scores, CANDIDATES) for scores in shared], self._rules, width_for(length))
-        counts = [np.log(scores.at(lists.items) + 1e-4) for scores in shared]
+        ever, lately = (scores.at(lists.items) for scores in (shared[0], shared[-1]))
+        # A few recent baskets, or one customer's, move the recent share only a little from the long one.
+        evidence = np.exp(self._totals[-1][items, None])
+        counts = np.log(ever + 1e-4), np.log((evidence * lately + ever) / (evidence + 1) + 1e-4)
         likeness = ProductScores(items, self._same[items], self._alike).at(lists.items)
         of_others = [
             each[lists.items] for each in (self._totals[0], self._totals[-1], *self._trends, self._sizes)

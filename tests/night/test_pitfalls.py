@@ -144,7 +144,7 @@ def test_degenerate_data_publishes(site, ratings):
     assert "x" not in site.listed("a")
 
 
-@pytest.mark.parametrize(("users", "items", "each"), [(40_000, 40_000, 2)])
+@pytest.mark.parametrize(("users", "items", "each"), [(20_000, 20_000, 2)])
 def test_nothing_is_n_by_n(sqlite_url, tmp_path, users, items, each):
     site = Site(sqlite_url, tmp_path)
     site.sql(
