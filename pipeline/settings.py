@@ -15,11 +15,11 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    PlainSerializer,
     PositiveInt,
     PrivateAttr,
     SecretStr,
     ValidationError,
-    field_serializer,
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
@@ -48,6 +48,9 @@ Seconds = Annotated[FiniteFloat, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 ListLength = Annotated[int, Field(ge=1, le=1000)]
 ShelfName = Annotated[str, AfterValidator(_shelf_name)]
+# A query may hold a password of its own (dblink), so JSON says only that it is set.
+_HIDDEN = PlainSerializer(lambda value: "set" if value else None, when_used="json")
+Query = Annotated[str | None, _HIDDEN]
 Relation = Literal["bought_together", "alternative", "next"]
 
 
@@ -56,18 +59,13 @@ class Section(BaseModel):
 
 
 class Sources(Section):
-    url: SecretStr | None = None
-    ratings: str | None = None
-    events: str | None = None
-    items: str | None = None
-    item_features: str | None = None
-    exclusions: str | None = None
+    url: Annotated[SecretStr | None, _HIDDEN] = None
+    ratings: Query = None
+    events: Query = None
+    items: Query = None
+    item_features: Query = None
+    exclusions: Query = None
     timeout_seconds: Seconds = 3600.0
-
-    @field_serializer("url", "ratings", "events", "items", "item_features", "exclusions", when_used="json")
-    def _hidden(self, value: object) -> str | None:
-        """A query may hold a password of its own (dblink), so JSON says only that it is set."""
-        return "set" if value else None
 
 
 class Ratings(Section):
@@ -107,18 +105,13 @@ class Recommendations(Section):
 class Shelf(Section):
     """A key that is None is as in `[recommendations]`."""
 
-    items: str | None = None
-    users: str | None = None
+    items: Query = None
+    users: Query = None
     per: str | None = None
     top_k: ListLength | None = None
     model: str | None = None
     max_per_feature: dict[str, PositiveInt] | None = None
     allow_repeats: bool | None = None
-
-    @field_serializer("items", "users", when_used="json")
-    def _hidden(self, value: object) -> str | None:
-        """As the sources' queries are."""
-        return "set" if value else None
 
 
 class Related(Section):

@@ -1,13 +1,17 @@
 """`nightrec explain`."""
 
 import json
+from collections.abc import Iterator
 from itertools import groupby, islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
 from nightrec.pipeline.errors import NightrecError
+
+if TYPE_CHECKING:
+    from nightrec.pipeline.night.site import Site
 
 _RELATED_PER_MEASURE = 5
 _FACTORS = 12
@@ -32,7 +36,8 @@ def explain(
     settings = load_settings(config)
     database = Database.of(settings)
     results.published_settings(database)
-    today = Explanation(read_site(settings, Compute.of(settings)), user, item)
+    site = read_site(settings, Compute.of(settings))
+    today = Explanation(site, user, item)
     related = results.similarities_to(database, item, list(today.history))
     parts = {
         "user_id": user,
@@ -41,7 +46,7 @@ def explain(
         "listed": next(
             (row for row in results.recommendations(database, user) if row["item_id"] == item), None
         ),
-        "obstacles": today.obstacles(),
+        "obstacles": [*today.obstacles(), *_held_back(site, item)],
         "related": [row | today.history[row["item_id"]] for row in related],
         "naive_bayes": today.naive_bayes(),
     }
@@ -51,6 +56,17 @@ def explain(
         _print_verdict(parts)
         _print_related(parts["related"])
         _print_naive_bayes(parts["naive_bayes"])
+
+
+def _held_back(site: "Site", item_id: str) -> Iterator[str]:
+    """What counts against an available item, for every user."""
+    item, main = site.names.items.index(item_id).as_py(), site.shelves[0]
+    if site.data.listable[item] and not site.rules.listable[item]:
+        yield "Its boost is 0, which keeps it off every list."
+    elif main.request.boosts is not None and main.request.boosts[item] < 1:
+        yield f"Its boost of {main.request.boosts[item]:g} lowers its score."
+    if main.model == "blend" and site.context.history.shunned[item]:
+        yield "Most of its raters disliked it, so it is listed only when nothing else is left."
 
 
 def _print_verdict(parts: dict[str, Any]) -> None:

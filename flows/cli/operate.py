@@ -1,5 +1,6 @@
 """`nightrec status`, `runs`, `rollback` and `forget`."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ from nightrec.pipeline.errors import NightrecError
 if TYPE_CHECKING:
     from nightrec.pipeline.settings import Schedule, Settings
 
-GRACE = timedelta(hours=1)
+GRACE, DAY = timedelta(hours=1), timedelta(days=1)
 
 
 def status(
@@ -45,7 +46,12 @@ def status(
     else:
         age = now - live["started_at"]
         say(f"Run {live['run_id']} is published. It read the data {_duration(age)} ago.")
-        limit = _shelf_life(settings.schedule, live) if max_age is None else timedelta(hours=max_age)
+        if max_age is not None:
+            limit = timedelta(hours=max_age)
+        elif age < DAY and re.fullmatch(r"\d+ \d+ \* \* \*", settings.schedule.cron):
+            limit = DAY  # surely fresh, which spares the second that Prefect takes to import
+        else:
+            limit = _shelf_life(settings.schedule, live)
         if age > limit:
             problems.append(
                 f"The lists are stale: older than {_duration(limit)}. "

@@ -1,5 +1,6 @@
 """`nightrec show` and `nightrec similar`."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,12 +16,6 @@ if TYPE_CHECKING:
 class Subject(StrEnum):
     ITEM = "item"
     USER = "user"
-
-
-class Relation(StrEnum):
-    BOUGHT_TOGETHER = "bought_together"
-    ALTERNATIVE = "alternative"
-    NEXT = "next"
 
 
 def show(
@@ -63,8 +58,7 @@ def _show_shelf(settings: "Settings", user: str, shelf: str, output: Format) -> 
     from nightrec.pipeline.db.results import published_settings, shelves
 
     database = Database.of(settings)
-    if shelf.partition(":")[0] not in (stored := published_settings(database).get("shelves", {})):
-        raise NightrecError(f"The published run has no shelf {shelf}. It has: {', '.join(stored) or 'none'}.")
+    _require_stored("shelf", shelf.partition(":")[0], published_settings(database).get("shelves", {}))
 
     def rows_of(owner: str) -> list[dict[str, Any]]:
         """The name of a shelf with `per` stands for all that the user has of it."""
@@ -87,7 +81,7 @@ def similar(
     subject: Annotated[Subject, typer.Argument(metavar="item|user", help="What ID is the id of.")],
     own_id: Annotated[str, typer.Argument(metavar="ID", help="The item's or the user's id.")],
     measure: Annotated[str | None, typer.Option(help="Show only this measure.")] = None,
-    relation: Annotated[Relation | None, typer.Option(help="Show an item's related items instead.")] = None,
+    relation: Annotated[str | None, typer.Option(help="Show related items, such as bought_together.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many to show for each measure.")] = 10,
     output: FormatOption = Format.TABLE,
     config: ConfigOption = None,
@@ -103,7 +97,8 @@ def similar(
     if relation:
         if measure or subject is Subject.USER:
             raise NightrecError("--relation is for an item, and has no measures. Give one or the other.")
-        if not (rows := results.related(database, own_id, relation.value, limit)):
+        _require_stored("relation", relation, published.get("related", {}).get("relations", []))
+        if not (rows := results.related(database, own_id, relation, limit)):
             remark(f"The published run has no {relation} items for item {own_id}.")
         columns = ["relation", "rank", "other_item_id", "title", "score"]
         print_rows(columns, _with_titles(settings, rows, "other_item_id"), output)
@@ -113,8 +108,7 @@ def similar(
             f"Similar {subject}s are not stored. Add {subject}s to similarity.between, and run again."
         )
     measures = published["similarity"]["measures"] + ["feature_jaccard"] * (subject is Subject.ITEM)
-    if measure and measure not in measures:
-        raise NightrecError(f"The measure {measure} is not stored. Choose from {', '.join(measures)}.")
+    _require_stored("measure", measure, measures)
     rows, other = results.similar(database, subject, own_id, measure, limit), f"other_{subject}_id"
     if not rows:
         remark(f"The published run has no neighbours for {subject} {own_id}.")
@@ -123,6 +117,11 @@ def similar(
         columns.insert(3, "title")
         rows = _with_titles(settings, rows, other)
     print_rows(columns, rows, output)
+
+
+def _require_stored(what: str, name: str | None, stored: Collection[str]) -> None:
+    if name and name not in stored:
+        raise NightrecError(f"The published run has no {what} {name}. It has: {', '.join(stored) or 'none'}.")
 
 
 def _with_titles(settings: "Settings", rows: list[dict[str, Any]], column: str) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from nightrec.flows.report import words
 from nightrec.flows.report.markdown import literal, table
 from nightrec.pipeline.db import results
-from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.database import Database, Rows
 from nightrec.pipeline.night.site import Site
 
 LISTS, LENGTH, LIKES_NAMED = 2, 5, 3
@@ -37,7 +37,7 @@ def spread(users: pa.Array, count: int) -> list[str]:
     return list(users.take(np.unique(places)).to_pylist())
 
 
-def _list(site: Site, caption: str, rows: results.Rows) -> Iterator[str]:
+def _list(site: Site, caption: str, rows: Rows) -> Iterator[str]:
     yield f"**{literal(caption)}**"
     yield table(
         ["#", "Item", "Why"], [(r["rank"], _title(site, r["item_id"]), r["reason"]) for r in rows[:LENGTH]]

@@ -3,10 +3,11 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, func, select
+from sqlalchemy import URL, Connection, Engine, NullPool, Select, Table, create_engine, func, inspect, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from nightrec.pipeline.db.failures import explain_failure
@@ -17,6 +18,8 @@ from nightrec.pipeline.settings import Settings
 SQLITE_BUSY_SECONDS = 30
 # For each transaction. psycopg reads only ISO dates; whether the day or the month comes first is left alone.
 POSTGRES_SETTINGS = {"lock_timeout": "5s", "timezone": "UTC", "datestyle": "ISO"}
+
+Rows = list[dict[str, Any]]
 
 
 class Database:
@@ -69,6 +72,16 @@ class Database:
         """A transaction in which every query sees the same snapshot."""
         self.require_file()
         return self._transaction(write=False)
+
+    def fetch(self, query: Select[Any]) -> Rows:
+        with self.reading() as connection:
+            found = connection.execute(query).mappings()
+            return [{name: _in_utc(value) for name, value in row.items()} for row in found]
+
+    def has_table(self, name: str) -> bool:
+        """Reading upgrades nothing, so the newer tables may be missing."""
+        with self.reading() as connection:
+            return inspect(connection).has_table(name)
 
     def writing(self) -> AbstractContextManager[Connection]:
         return self._transaction(write=True)
@@ -159,6 +172,11 @@ class Database:
             cause = error.orig if isinstance(error, DBAPIError) else error
             code = getattr(cause, "sqlstate", None)
             raise explain_failure(str(cause), code, self.url, subject or str(self)) from None
+
+
+def _in_utc(value: Any) -> Any:
+    """SQLite forgets the zone."""
+    return value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else value
 
 
 def driver_of(connection: Connection) -> Any:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Column, Connection, delete, insert, inspect, select
+from sqlalchemy import Column, Connection, delete, insert, select
 
 from nightrec.pipeline.db import bulk, schema
-from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.database import Database, Rows
 from nightrec.pipeline.db.schema import experiment_users, experiments, outcomes, runs
 
 CONTROL, TREATMENT = "control", "treatment"
@@ -63,16 +63,9 @@ def experiment_results(database: Database) -> list[ExperimentResult]:
     return [ExperimentResult(**row) for row in _latest(database, experiments.c.period_end, None)]
 
 
-def _latest(database: Database, time: Column[Any], limit: int | None) -> list[dict[str, Any]]:
-    with database.reading() as connection:
-        if not inspect(connection).has_table(time.table.name):  # reading upgrades nothing
-            return []
-        rows = connection.execute(select(time.table).order_by(time.desc()).limit(limit)).mappings()
-        return [{name: _in_utc(value) for name, value in row.items()} for row in rows]
-
-
-def _in_utc(value: Any) -> Any:
-    return value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else value
+def _latest(database: Database, time: Column[Any], limit: int | None) -> Rows:
+    query = select(time.table).order_by(time.desc()).limit(limit)
+    return database.fetch(query) if database.has_table(time.table.name) else []
 
 
 def store_outcome(database: Database, outcome: Outcome) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import inspect, select
+from sqlalchemy import select
 
 from nightrec.pipeline.db import schema
 from nightrec.pipeline.db.database import Database
@@ -17,9 +17,7 @@ def published_if_any(database: Database) -> RunRow | None:
     """Also where nothing has made the tables yet."""
     if database.is_sqlite and not database.path.exists():
         return None
-    with database.reading() as connection:
-        has_history = inspect(connection).has_table(runs.name)
-    return published_run(database) if has_history else None
+    return published_run(database) if database.has_table(runs.name) else None
 
 
 def baselines(database: Database, published: RunRow, most: int) -> list[RunRow]:

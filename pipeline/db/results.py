@@ -5,17 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, inspect, select
+from sqlalchemy import Connection, func, select
 
 from nightrec.pipeline.db import schema, sources
-from nightrec.pipeline.db.database import Database
+from nightrec.pipeline.db.database import Database, Rows
 from nightrec.pipeline.db.runs import published_run
 from nightrec.pipeline.db.schema import metrics, runs
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.settings import Settings
 from nightrec.pipeline.values.kinds import Role, role_of, undone_by
-
-Rows = list[dict[str, Any]]
 
 _IDS_PER_QUERY = 500
 _lists = schema.recommendations.rows
@@ -25,7 +23,7 @@ def recommendations(database: Database, user_id: str, model: str | None = None) 
     """The list to show or, given a model, that model's own."""
     view = (schema.model_recommendations if model else schema.recommendations).view
     query = select(view).where(view.c.user_id == user_id).order_by(view.c.rank)
-    return _fetch(database, query.where(view.c.model == model) if model else query)
+    return database.fetch(query.where(view.c.model == model) if model else query)
 
 
 def fallback_list(settings: Settings, user_id: str, length: int) -> Rows:
@@ -33,9 +31,7 @@ def fallback_list(settings: Settings, user_id: str, length: int) -> Rows:
     database, view = Database.of(settings), schema.popular_items.view
     taken = _taken(sources.own_events(settings, user_id), settings.events.roles)
     own = sources.own_items(settings, user_id) | taken
-    others = [
-        row for row in _fetch(database, select(view).order_by(view.c.rank)) if row["item_id"] not in own
-    ]
+    others = [row for row in database.fetch(select(view).order_by(view.c.rank)) if row["item_id"] not in own]
     popular = {"model": "popular", "reason": "Popular", "because_item_id": None}
     return [row | popular | {"rank": rank} for rank, row in enumerate(others[:length], 1)]
 
@@ -55,20 +51,14 @@ def _taken(events: Sequence[tuple[str, str | None]], roles: Mapping[str, str]) -
 
 def related(database: Database, item_id: str, relation: str, length: int) -> Rows:
     view = schema.related_items.view
-    with database.reading() as connection:
-        if not inspect(connection).has_table(view.name):  # reading upgrades nothing
-            return []
     query = select(view).where(view.c.item_id == item_id, view.c.relation == relation, view.c.rank <= length)
-    return _fetch(database, query.order_by(view.c.rank))
+    return database.fetch(query.order_by(view.c.rank))
 
 
 def shelves(database: Database, user_id: str) -> Rows:
     """All of a user's shelves, by name and rank. The user '' is a visitor."""
     view = schema.shelves.view
-    with database.reading() as connection:
-        if not inspect(connection).has_table(view.name):
-            return []
-    return _fetch(database, select(view).where(view.c.user_id == user_id).order_by(view.c.shelf, view.c.rank))
+    return database.fetch(select(view).where(view.c.user_id == user_id).order_by(view.c.shelf, view.c.rank))
 
 
 def similar(database: Database, subject: str, own_id: str, measure: str | None, length: int) -> Rows:
@@ -76,7 +66,7 @@ def similar(database: Database, subject: str, own_id: str, measure: str | None, 
     view = {"item": schema.similar_items, "user": schema.similar_users}[subject].view
     query = select(view).where(view.c[f"{subject}_id"] == own_id, view.c.rank <= length)
     query = query.order_by(view.c.measure, view.c.rank)
-    return _fetch(database, query.where(view.c.measure == measure) if measure else query)
+    return database.fetch(query.where(view.c.measure == measure) if measure else query)
 
 
 def published_settings(database: Database) -> dict[str, Any]:
@@ -159,8 +149,3 @@ def _items(connection: Connection, run_id: int, users: Sequence[str]) -> dict[st
     for user, item in connection.execute(rows.where(_lists.c.run_id == run_id, _lists.c.user_id.in_(users))):
         items[user].append(item)
     return items
-
-
-def _fetch(database: Database, query: Select[Any]) -> Rows:
-    with database.reading() as connection:
-        return [dict(row) for row in connection.execute(query).mappings()]

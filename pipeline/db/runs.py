@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, text, true, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, null, select, text, true, update
 
 from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.lock import Lock, exclusive, is_held
@@ -48,14 +48,8 @@ def _read(database: Database, wanted: ColumnElement[bool], limit: int) -> list[R
     with database.reading() as connection:
         # Reading upgrades nothing, so the table may lack the newer columns.
         present = connection.execute(select(text("*")).select_from(runs).limit(0)).keys()
-        query = select(*(column for column in runs.c if column.name in present)).where(wanted)
-        rows = connection.execute(query.order_by(runs.c.run_id.desc()).limit(limit)).mappings()
-        return [{name: _in_utc(row.get(name)) for name in runs.c.keys()} for row in rows]  # noqa: SIM118
-
-
-def _in_utc(value: Any) -> Any:
-    """SQLite forgets the zone."""
-    return value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else value
+    query = select(*(column if column.name in present else null().label(column.name) for column in runs.c))
+    return database.fetch(query.where(wanted).order_by(runs.c.run_id.desc()).limit(limit))
 
 
 def fail_dead_runs(lock: Lock) -> None:

@@ -13,7 +13,7 @@ from nightrec.flows.cli import demo
 from nightrec.flows.cli.app import app
 from nightrec.flows.cli.terminal import Format, print_rows
 from nightrec.pipeline.errors import NightrecError
-from tests.db.support import as_the_first_release_left_it, database_at, execute
+from tests.db.support import as_the_first_release_left_it, database_at, execute, publish
 from tests.postgres import free_port
 
 TITLE = "<img src=x> [red] | *x* :smile:"
@@ -114,7 +114,8 @@ def test_a_first_release_database_is_read_as_it_is_by_a_role_that_may_only_read(
             reader.setenv("PGOPTIONS", "-c role=pg_read_all_data")
         assert "old 2" in nightrec("show", "k00001").stdout
         assert "Popular" in nightrec("show", "stranger").stdout
-        assert "no next items" in nightrec("similar", "item", "x", "--relation", "next").stderr
+        with pytest.raises(NightrecError, match=r"no relation next\. It has: none"):
+            nightrec("similar", "item", "x", "--relation", "next")
         assert "Run 2 is published" in nightrec("status").stdout
         runs = json.loads(nightrec("runs", "-f", "json").stdout)
     assert [(run["state"], run["warning"]) for run in runs] == [
@@ -162,6 +163,13 @@ def test_an_error_is_one_line_with_no_traceback_and_light_commands_stay_light(tm
     assert "Check that the server is up" in message
     assert "hunter2" not in message
     assert not any(heavy in done.stderr for heavy in ("prefect", "numba"))
+
+
+def test_status_of_fresh_nightly_lists_needs_no_prefect(sqlite_url, tmp_path):
+    publish(database_at(sqlite_url), "x")
+    command = [sys.executable, "-X", "importtime", "-c", "from nightrec.flows.cli.app import main; main()"]
+    done = subprocess.run([*command, "status"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "prefect" in done.stderr) == (0, False)
 
 
 def test_the_demo_shows_tastes_and_never_touches_a_real_database(prefect_server, tmp_path, monkeypatch):
