@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/nightrec demo
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check

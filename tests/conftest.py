@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -24,6 +25,30 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # The developer's own settings must never point a test at a real database.
 for name in [name for name in os.environ if name.startswith("NIGHTREC_")]:
     del os.environ[name]
+
+
+# xdist deals out files in this order. The first compiles most kernels, while the other worker has tests that
+# need none. Then come the longest, so that both workers end together.
+ORDER = (
+    "cli/test_evaluate_and_explain.py",
+    "flows/test_server.py",
+    "flows/test_operate.py",
+    "db/test_deadline.py",
+    "db/test_migrations.py",
+    "values/",
+    "files/",
+    "flows/",
+    "night/",
+    "models/",
+    "similarity/",
+    "compute/",
+    "",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [item.nodeid.startswith(f"tests/{each}") for each in ORDER].index(True))
+    gc.freeze()  # or every full collection searches all that was imported
 
 
 def skip_or_fail(reason):

@@ -68,10 +68,11 @@ def _folder():
 class PostgresServer:
     """Use as a context manager. `url` logs in as the superuser, with a password."""
 
-    def __init__(self, options="-c fsync=off", standby_of=None, environment=None):
+    def __init__(self, options="-c fsync=off", standby_of=None, environment=None, login="md5"):
         self.binaries = find_binaries()
         self.port = free_port()
         self.options, self.standby_of, self.environment = options, standby_of, environment or {}
+        self.login = login  # SCRAM is slow by design, and a night logs in sixty times
         self.url = f"postgresql://postgres:{PASSWORD}@127.0.0.1:{self.port}/postgres"
 
     def __enter__(self):
@@ -80,7 +81,7 @@ class PostgresServer:
         if self.standby_of:
             self._call("pg_basebackup", "-d", self.standby_of.url, "-R", "-cfast", "--no-sync")
         else:
-            self._call("initdb", "-Upostgres", "-Ascram-sha-256", "--pwfile=password", "-EUTF8", "--no-sync")
+            self._call("initdb", "-Upostgres", f"-A{self.login}", "--pwfile=password", "-EUTF8", "--no-sync")
         self.start()
         return self
 

@@ -36,10 +36,10 @@ LOGIN = f"postgresql://postgres:{PASSWORD}@"
 
 @pytest.fixture(scope="module")
 def german(tmp_path_factory):
-    """A server that speaks German and TLS, with nightrec's tables and one rating."""
+    """A server that speaks German, TLS and SCRAM, with nightrec's tables and one rating."""
     if not (find_binaries() and Path("/usr/share/i18n/locales/de_DE").exists() and shutil.which("openssl")):
         skip_or_fail("Skipped: install Postgres, locales and openssl")
-    with PostgresServer() as server:
+    with PostgresServer(login="scram-sha-256") as server:
         server.stop()
         for command in (
             "localedef -i de_DE -f UTF-8 ./de_DE.UTF-8",

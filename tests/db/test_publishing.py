@@ -16,9 +16,8 @@ from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.errors import AlreadyRunningError, NightrecError
 from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import open_run
+from tests.db.support import QUICK
 from tests.site import Site, random_ratings
-
-QUICK = {"recommendations": {"model": "item_knn"}, "evaluation": {"enabled": False}}
 
 
 def night_recommending(site, item, **sections):
@@ -122,7 +121,7 @@ def test_storage_stops_growing(site, monkeypatch):
     monkeypatch.setattr(runs, "HISTORY_LENGTH", 4)
     sizes = []
     for night in range(9):
-        site.fill(random_ratings(random.Random(night), 100, 60, 10)).run(force=True, **QUICK)
+        site.fill(random_ratings(random.Random(night), 60, 40, 8)).run(force=True, **QUICK)
         [(size,)] = site.sql(
             "PRAGMA page_count"
             if site.database.is_sqlite
@@ -142,7 +141,7 @@ def test_a_polling_reader_always_sees_one_whole_run(site):
     seen, done = set(), threading.Event()
 
     def poll():
-        while not done.wait(0.001):
+        while not done.wait(0.005):
             with site.database.reading() as connection:
                 seen.add(tuple(map(tuple, connection.exec_driver_sql(query))))
 

@@ -7,6 +7,8 @@ import resource
 import signal
 
 import fastapi.encoders  # noqa: F401
+import prefect.server.schemas.schedules
+import prefect.utilities.visualization  # noqa: F401
 import psycopg  # noqa: F401
 import pyarrow as pa
 from numba.core.registry import cpu_target

@@ -31,12 +31,19 @@ QUICK = 'recommendations.model = "item_knn"\nevaluation.enabled = false'
 STALL = 'compute.dask_address = "the mock"'
 QUICK_POLLING = {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 ON_CALL = 'schedule.notify_block = "custom-webhook/on-call"'
+# With no graphics card, a spinner or a fade keeps a core busy.
+_STILL = """const sheet = new CSSStyleSheet();
+sheet.replaceSync("*, ::before, ::after { animation-duration: 0s !important; transition: none !important }");
+document.adoptedStyleSheets = [sheet];"""
 
 
 class Shop:
-    """Settings in `folder`, and a database with 40 customers and 30 products whose titles are all hostile."""
+    """Settings in `folder`, and a database with 40 customers and 30 products.
 
-    def __init__(self, folder, url="sqlite:///shop.db", settings="", name="nightrec.toml"):
+    With `titles`, all are hostile. Reading text costs each new process two seconds of imports.
+    """
+
+    def __init__(self, folder, url="sqlite:///shop.db", settings="", name="nightrec.toml", titles=False):
         self.config = folder / name
         self.config.write_text(f"database_url = {json.dumps(url)}\n{settings}")
         self.database = Database.of(load_settings(self.config))
@@ -48,6 +55,7 @@ class Shop:
             for item in dice.sample(items, 8)
         ]
         catalogue = pa.table({"item_id": items, "title": [f"{HOSTILE} {item}" for item in items]})
+        catalogue = catalogue if titles else catalogue.select(["item_id"])
         store(self.database, {"ratings": pa.Table.from_pylist(ratings), "items": catalogue})
 
     def execute(self, sql):
@@ -90,18 +98,33 @@ def browsing(url, password, path):
     if not (chromium := shutil.which("chromium")):
         skip_or_fail("Browser test skipped: install Chromium")
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page, elsewhere = browser.new_page(base_url=url, viewport={"width": 1280, "height": 1600}), []
+    # Routing would keep other sites out too, but it turns off the cache, and the UI's scripts are large.
+    options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
+    with (
+        sync_playwright() as driver,
+        driver.chromium.launch(executable_path=chromium, args=options) as browser,
+    ):
+        page = browser.new_page(
+            base_url=url, viewport={"width": 1280, "height": 1600}, reduced_motion="reduce"
+        )
         page.set_default_timeout(60_000)
-        outside = re.compile(f"^(?!{re.escape(url)}/)")
-        page.route(outside, lambda route: elsewhere.append(route.request.url) or route.abort())
-        page.route(re.compile("/schedules/|/set_state"), _save_again_if_busy)
+        page.add_init_script(_STILL)
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
         page.goto(path)
         page.locator("input[type=password]").fill(password)
         page.keyboard.press("Enter")
         expect(page.get_by_role("button", name="Logout")).to_be_visible()
         yield page
-        assert elsewhere == []
+        assert [each for each in asked if not each.startswith((f"{url}/", "data:", "blob:"))] == []
+
+
+@contextmanager
+def saving(page):
+    """Around the click that saves, and until Prefect has answered."""
+    changes = re.compile("/schedules/|/set_state")
+    with page.route(changes, _save_again_if_busy), page.expect_response(changes):
+        yield
 
 
 def _save_again_if_busy(route):
@@ -135,7 +158,7 @@ def wait_until(condition, what, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return found
 
 

@@ -10,7 +10,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, NullPool, create_engine, make_url, text
 
 from nightrec.flows.cli.run import run_night
-from tests.flows.support import nightrec
+from tests.cli.test_results import nightrec
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-database.md").read_text()
 
@@ -72,7 +72,7 @@ def test_the_guide_leads_to_lists_that_the_application_can_serve(
     config.write_text(re.sub(r"postgresql://[^\"]*", url.render_as_string(False), orders_only))
 
     run_night(config)
-    assert "Product " in nightrec("show", "42", cwd=tmp_path).stdout
+    assert "Product " in nightrec("show", "42", "-c", config).stdout
     admin.execute(text(grants))
     config.write_text(config.read_text() + extras.removeprefix("[sources]"))
     run_night(config)  # the grants must survive it

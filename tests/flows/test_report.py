@@ -88,7 +88,7 @@ def test_an_experiment_is_called_only_when_its_interval_leaves_out_zero(figures,
 
 @pytest.mark.usefixtures("prefect_server")
 def test_the_report_agrees_with_the_tables(database_url, tmp_path, api):
-    shop = Shop(tmp_path, database_url, '[recommendations]\nmodel = "item_knn"\ntop_k = 20')
+    shop = Shop(tmp_path, database_url, '[recommendations]\nmodel = "item_knn"\ntop_k = 20', titles=True)
 
     def night():
         return report_of(api, shop, nightly(str(shop.config))), shop.execute(

@@ -17,7 +17,7 @@ from nightrec.pipeline.db.runs import DIED, published_run
 from nightrec.pipeline.db.schema import OUTPUTS
 from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 from tests.flows import accidents
-from tests.flows.support import QUICK, Shop, nightrec, when_stage_starts
+from tests.flows.support import QUICK, Shop, when_stage_starts
 from tests.postgres import PostgresServer
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -44,7 +44,7 @@ def polling(shop, tolerated=()):
         while not done.is_set():
             try:
                 with suppress(*tolerated), database.explaining_failures(), database.connect() as connection:
-                    while not done.wait(0.02):
+                    while not done.wait(0.05):
                         with database.begin(connection, write=False):
                             seen.add(tuple(connection.exec_driver_sql(SIZES).one()))
             except Exception as error:
@@ -68,7 +68,7 @@ def stored_runs(shop):
 def test_a_run_killed_at_any_stage_leaves_whole_lists_and_is_tidied_away(database_url, tmp_path, api):
     shop = Shop(tmp_path, database_url, QUICK)
     nightly(str(shop.config))
-    write_nothing = ("learn", "evaluate", "fit models")
+    write_nothing = ("outcomes", "experiment", "learn", "evaluate", "fit models")
     stages = [name for name in published_run(shop.database)["timings"] if name not in write_nothing]
     before_publishing = [accidents.INSIDE_A_WRITE, *stages[: stages.index("publish")]]
     before_publishing.append(accidents.INSIDE_PUBLISHING)
@@ -82,8 +82,8 @@ def test_a_run_killed_at_any_stage_leaves_whole_lists_and_is_tidied_away(databas
         for point in before_publishing:
             kill_at(point, 2)
             assert shop.execute(SIZES) == whole, point
-        status = nightrec("status", cwd=tmp_path)
-        assert (status.returncode, DIED in status.stdout) == (1, True)
+        status = shop.command("status")
+        assert (status.exit_code, DIED in status.stdout) == (1, True)
         for size, point in enumerate(stages[stages.index("publish") :], start=3):
             kill_at(point, size)
             assert published_sizes(shop) not in whole, point
@@ -107,16 +107,15 @@ def test_a_second_run_and_a_rollback_are_refused_while_one_runs(database_url, tm
 
     def intrude():
         answers.append(accidents.exit_code(accidents.start(accidents.racing, str(shop.config), line)))
-        answers.append(nightrec("rollback", cwd=tmp_path).stderr)
-        answers.append(json.loads(nightrec("runs", "-f", "json", cwd=tmp_path).stdout)[0]["state"])
+        with pytest.raises(NightrecError, match="under way"):
+            shop.command("rollback")
+        answers.append(json.loads(shop.command("runs", "-f", "json").stdout)[0]["state"])
 
     line = accidents.barrier(1)
     with polling(shop) as seen, when_stage_starts("publish", intrude):
         nightly(str(shop.config))
 
-    assert answers[0] == 3
-    assert "under way" in answers[1]
-    assert answers[2] == "running"
+    assert answers == [3, "running"]
     assert shop.states() == ["kept", "published"]
     assert seen == {published_sizes(shop)}
 

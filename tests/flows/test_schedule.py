@@ -24,6 +24,7 @@ from tests.flows.support import (
     Shop,
     browsing,
     has_ended,
+    saving,
     serving,
     stalling,
     wait_until,
@@ -97,7 +98,8 @@ def test_an_edit_a_cancel_and_a_pause_in_the_browser_outlast_a_restart(operator,
             expect(page.get_by_role("dialog")).to_contain_text("Publish even if the inputs look broken")
             expect(page.get_by_role("dialog")).not_to_contain_text("config")
             page.get_by_role("textbox", name="Value").fill("0 3 29 2 *")
-            page.get_by_role("button", name="Save").click()
+            with saving(page):
+                page.get_by_role("button", name="Save").click()
             expect(schedules).to_contain_text("03:00")
 
             # Such a parameter can still be typed into the JSON tab of a form.
@@ -112,13 +114,14 @@ def test_an_edit_a_cancel_and_a_pause_in_the_browser_outlast_a_restart(operator,
             assert operator.commands_say() == (["published", "running"], 0)
             page.get_by_role("button", name="Open menu").click()
             page.get_by_role("menuitem", name="Cancel").click()
-            page.get_by_role("alertdialog").get_by_role("button", name="Cancel Flow Run").click()
+            with saving(page):
+                page.get_by_role("alertdialog").get_by_role("button", name="Cancel Flow Run").click()
             wait_until(lambda: operator.state(cancelled) == "Cancelled" and has_ended(night), "the cancel")
             assert operator.commands_say() == (["published", "cancelled"], 0)
             wait_until(lambda: operator.stages(cancelled) == {"Completed", "Cancelled"}, "its stage to end")
 
             page.goto(home)
-            with page.expect_response(lambda response: response.request.method == "PATCH"):
+            with saving(page):
                 schedules.get_by_role("switch").click()
 
         operator.configure(cron="0 4 29 2 *")

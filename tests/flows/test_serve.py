@@ -69,7 +69,7 @@ def served(tmp_path_factory, copy_state):
     for package in ("flows", "pipeline", "migrations"):
         (folder / package).mkdir()
         (folder / package / "__init__.py").write_text("raise SystemExit('the user\\'s own package')")
-    shop = Shop(folder, settings=QUICK + SCHEDULE)
+    shop = Shop(folder, settings=QUICK + SCHEDULE, titles=True)
     with serving(folder, env=own_environment(**QUICK_POLLING)) as process:
         served = Served(shop, process)
         [server] = [
