@@ -16,12 +16,11 @@ from nightrec.pipeline.db.database import Database
 from nightrec.pipeline.db.loading import TABLES, count_available, has_events, store
 from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.files.contents import Contents
 from nightrec.pipeline.files.formats import read_file, read_frame
 from nightrec.pipeline.files.interactions import read_exclusions, read_interactions
 from nightrec.pipeline.files.items import read_items
 from nightrec.pipeline.files.options import ReadOptions
-from nightrec.pipeline.files.sheet import Sheet
+from nightrec.pipeline.files.sheet import Contents, Sheet
 from nightrec.pipeline.settings import Settings
 from nightrec.pipeline.values.kinds import Role, role_of
 
@@ -126,9 +125,9 @@ def read(
     """The first half of a load, which needs no database. `roles` is the setting `events.roles`."""
     try:
         if isinstance(source, str | os.PathLike):
-            sheet = Sheet(read_file(Path(source), options, _memory()), options)
+            sheet = read_file(Path(source), options, _memory())
         else:
-            sheet = Sheet(read_frame(source, _memory()), options)
+            sheet = read_frame(source, options, _memory())
         if kind == "exclusions":
             return sheet, read_exclusions(sheet, options)
         if kind in ("items", "features"):

@@ -41,7 +41,7 @@ _PARTS = {name: delete(table) for name, table in TABLES.items()} | {
     ),
     "unrated": delete(schema.ratings).where(schema.ratings.c.rating.is_(None)),
 }
-_ROWS_PER_REPORT = 250_000
+_ROWS_PER_REPORT = 500_000
 
 Progress = Callable[[str], object]
 

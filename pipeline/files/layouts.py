@@ -4,61 +4,51 @@ import hashlib
 import re
 from collections import Counter
 
-import numpy as np
 import pyarrow as pa
 
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.files.cells import Column
-from nightrec.pipeline.files.contents import Contents
 from nightrec.pipeline.files.options import ReadOptions
-from nightrec.pipeline.files.sheet import NUMBER_OR_DATE, Sheet, last_filled
-from nightrec.pipeline.values.kinds import PURCHASE
+from nightrec.pipeline.files.sheet import NUMBER_OR_DATE, Sheet, block, filled_part
+
+UNREAD = "This file seems to have {}. Save it with one row for each user and item."
+_SCORE = r"|-?\d{1,3}([.,]\d+)?"
 
 
-def unread_layout(layout: str) -> NightrecError:
-    return NightrecError(f"This file seems to have {layout}. Save it with one row for each user and item.")
+def with_a_row_per_item(sheet: Sheet, options: ReadOptions) -> Sheet:
+    """The sheet itself, or its baskets as order lines. Other layouts are refused by name."""
+    rows = [filled_part(cells) for cells in sheet.head]
+    if any(len(row) == 1 and re.fullmatch(r"\d+:", row[0]) for row in rows):
+        raise NightrecError(UNREAD.format("blocks by item, each under a line such as `1:`"))
+    are_baskets = not sheet.header and _are_baskets(rows)
+    if not sheet.header and not are_baskets and len(sheet.names) >= 5:
+        has_item_ids = len(sheet.names) < 9 and all("".join(row[1:2]).isdigit() for row in rows)
+        if not has_item_ids and all(re.fullmatch(_SCORE, cell) for row in rows for cell in row[1:]):
+            raise NightrecError(UNREAD.format("a column per item (a matrix)"))
+    return _as_order_lines(sheet, rows) if are_baskets and not options.columns else sheet
 
 
-def refuse_blocks_and_matrices(sheet: Sheet) -> None:
-    if any(last_filled(cells) == 1 and re.fullmatch(r"\d+:", cells[0]) for _, cells in sheet.head):
-        raise unread_layout("blocks by item, each under a line such as `1:`")
-    if not sheet.has_header and len(sheet.names) >= 5 and not holds_baskets(sheet):
-        cells = [cell for name in sheet.names[1:] for cell in sheet.samples[name]]
-        second = sheet.samples[sheet.names[1]]
-        are_ids = len(second) == len(sheet.head) and all(map(str.isdigit, second)) and len(sheet.names) < 9
-        if all(re.fullmatch(r"-?\d{1,3}([.,]\d+)?", cell) for cell in cells) and not are_ids:
-            raise unread_layout("a column per item (a matrix)")
-
-
-def holds_baskets(sheet: Sheet) -> bool:
-    """Rows of many lengths, with no gaps and no repeats, whose cells are all of one sort."""
-    rows = [cells[: last_filled(cells)] for _, cells in sheet.head]
+def _are_baskets(rows: list[list[str]]) -> bool:
+    """Rows of many lengths, with no gaps and few repeats, whose cells are all of one sort."""
     lengths = Counter(map(len, rows))
-    if sheet.has_header or len(lengths) < 3 or max(lengths.values()) > 0.7 * len(rows):
-        return False
-    if not all(map(all, rows)) or sum(len(set(row)) < len(row) for row in rows) > len(rows) / 2:
-        return False
-    numbers = [bool(NUMBER_OR_DATE.fullmatch(cell)) for row in rows for cell in row]
-    return not any(numbers) or max(lengths) > 5
+    are_uneven = len(lengths) >= 3 and max(lengths.values()) <= 0.7 * len(rows)
+    are_sets = all(map(all, rows)) and sum(len(set(row)) < len(row) for row in rows) <= len(rows) / 2
+    has_numbers = any(NUMBER_OR_DATE.fullmatch(cell) for row in rows for cell in row)
+    return are_uneven and are_sets and (not has_numbers or max(lengths) > 5)
 
 
-def read_baskets(sheet: Sheet, options: ReadOptions) -> Contents:
+def _as_order_lines(sheet: Sheet, head: list[list[str]]) -> Sheet:
     """Each line is a guest's order, named after its items so that the next export gives it the same id."""
-    firsts = [cells[0] for _, cells in sheet.head]
-    others = {cell for _, cells in sheet.head for cell in cells[1:]}
-    counts_up = all(map(str.isdigit, firsts)) and (np.diff([float(cell) for cell in firsts]) > 0).all()
+    firsts, others = [row[0] for row in head], {cell for row in head for cell in row[1:]}
+    counts_up = all(map(str.isdecimal, firsts)) and firsts == sorted(set(firsts), key=float)
     if counts_up or (len(set(firsts)) == len(firsts) and others.isdisjoint(firsts)):
-        raise unread_layout("a user per line, followed by their items")
+        raise NightrecError(UNREAD.format("a user per line, followed by their items"))
     seen: Counter[str] = Counter()
     found = []
     for line, cells in sheet.rows():
         digest = hashlib.sha256(repr(sorted(filter(None, cells))).encode()).hexdigest()[:16]
         seen[digest] += 1
-        found += [(line, cell, f"{digest}-{seen[digest]}") for cell in cells if cell]
-    lines, items, orders = zip(*found, strict=True)
-    sheet.bad.expect(np.array(lines))
-    ids = Column("item", pa.chunked_array([items]), sheet.bad).ids()
-    rows = np.flatnonzero(sheet.bad.settle(options.skip_bad_rows))
-    events = {"item_id": ids.take(rows), "kind": pa.repeat(PURCHASE, len(rows))}
-    table = pa.table(events | {"order_id": pa.array(orders).take(rows)})
-    return Contents({"events": table}, {"order": "each line is a basket", "item": "each cell"})
+        found += [(line, f"{digest}-{seen[digest]}", cell) for cell in cells if cell]
+    lines, *columns = map(pa.array, zip(*found, strict=True))
+    order_lines = Sheet(sheet.layout, block(lines, columns), ReadOptions(), ["basket", "item"])
+    order_lines.bad = sheet.bad
+    return order_lines

@@ -39,6 +39,11 @@ def test_lines_inherit_what_only_the_first_says(read, second):
     ]
 
 
+def test_an_order_number_that_serves_as_the_time_still_groups_its_lines(read):
+    content = "order_number,customer,sku\n1,ann,hat\n1,,cap\n2,bob,hat\n"
+    assert events(read("events", content), "user_id") == [("ann",), ("ann",), ("bob",)]
+
+
 def test_customers_who_share_an_order_number_share_nothing_else(read):
     content = "user,item,order_number,status\nann,hat,1,cancelled\nbob,hat,1,\n,hat,1,\n"
     assert events(read("events", content), "user_id") == [("bob",), (None,)]

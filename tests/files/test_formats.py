@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from nightrec.pipeline import loader
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.files import delimited
 from tests.files.support import parquet, rows, workbook
 
 HEADER = "user_id,item_id,rating,rated_at\n"
@@ -150,6 +151,26 @@ def test_quoted_cells_keep_their_text_and_later_rows_their_line_numbers(read, ti
     assert contents.bad.examples == [f"line {last_line}: expected 3 fields: ['short']"]
 
 
+@pytest.mark.parametrize("separator", [",", "\t", "::"])
+@pytest.mark.parametrize("piece", [1, 20, 45])
+def test_rows_and_line_numbers_do_not_depend_on_where_pieces_end(read, monkeypatch, separator, piece):
+    monkeypatch.setattr(delimited, "_PIECE_BYTES", piece)
+    spellings = {"Plain": "Plain", '"a,b"': "a,b", '"c,"': "c,", '"two\nlines"': "two\nlines"}
+    spellings |= {'"Big Al" Jones': '"Big Al" Jones', '"12"" pipe"': '12" pipe', '""Al""': '""Al""'}
+    lines = [f"{number},{cell}\n" for number, cell in enumerate(spellings)]
+    content = "".join(["id,title\n", *lines, "\n", "short\n", ",No id\n"]).replace(",", separator)
+    contents = read("items", content, skip_bad_rows=True)
+    titles = [title.replace(",", separator).strip() for title in spellings.values()]
+    assert [title for _, title in rows(contents, "items")] == titles
+    assert [example.partition(":")[0] for example in contents.bad.examples] == ["line 11", "line 12"]
+
+
+def test_a_line_that_is_no_json_object_is_no_id(read):
+    contents = read("items", '{"id": 1}\noops\n{"id": 2}\n', skip_bad_rows=True)
+    assert rows(contents, "items") == [("1",), ("2",)]
+    assert contents.bad.examples == ["line 2: not a JSON object: 'oops'"]
+
+
 REFUSED = {
     "is empty": "\n \n",
     "no rows of data": HEADER,
@@ -192,8 +213,12 @@ def test_a_formula_gives_its_stored_value_or_a_bad_row(read):
 
 @pytest.mark.parametrize(
     ("content", "unit"),
-    [(b"a,x\n" * 2_000_000, "555,555 rows"), ((b"a" * 999 + b"\n") * 30_000, "16,666,666 bytes")],
-    ids=["rows", "bytes"],
+    [
+        (b"a,x\n" * 2_000_000, "555,555 rows"),
+        ((b"a" * 999 + b"\n") * 30_000, "16,666,666 bytes"),
+        (b"a," * 4_000 + b"\n" * 500_000, "5,000,000 cells"),
+    ],
+    ids=["rows", "bytes", "cells"],
 )
 def test_the_limits_follow_from_the_memory(read, monkeypatch, content, unit):
     monkeypatch.setattr(loader, "usable_memory", lambda: 100_000_000)

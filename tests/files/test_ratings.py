@@ -110,6 +110,7 @@ def test_the_duplicate_rule(read, given_rows):
         ("userID,artistID,weight\nann,hat,1388\n", ("ann", "hat", 1388, None)),
         ("id,user,item\n1,ann,hat\n", ("ann", "hat", None, None)),
         ("Unnamed: 0,user,item\n0,ann,hat\n", ("ann", "hat", None, None)),
+        ("user,item,position,time\nann,hat,31,\n", ("ann", "hat", None, None)),
         ("user,item,price\nann,hat,5\n", ("ann", "hat", None, None)),
         ("user,item,store_id\nann,hat,5\n", ("ann", "hat", None, None)),
         ("user,wine_id,rating,remark\nann,hat,5,nice\n", ("ann", "hat", 5, None)),
