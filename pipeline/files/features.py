@@ -21,7 +21,7 @@ _LIST_NAMES = ".*(genre|tag|keyword|categor|label|topic|theme|cuisine).*"
 _LINK = re.compile(r"(https?://|www\.)|\S+@\S+\.\w+$|\S+\.(jpe?g|png|gif|webp|html?)$", re.IGNORECASE)
 _CURRENCY = r"^[$€£¥] ?| ?[$€£¥]$| (USD|EUR|GBP|CAD|AUD|CHF|JPY|INR)$"
 # Codes with leading zeros, those like 1E5 and those too long for a float stay as they are.
-_NUMERAL = re.compile(r"[-+−]?(?!0\d)(\d[\d.,' ]{0,14}|\d+\.\d+([eE][-+]?\d+)?)")
+_NUMERAL = re.compile(r"[-+−]?(?!0\d)(\d[\d.,' ]{0,14}|\d+\.\d+([eE][-+]?\d+)?|\d+[eE][-+]\d+)")
 
 # Matched against the last word of a column's name, or the whole name.
 _NOT_FEATURES = {

@@ -42,8 +42,7 @@ def _as_order_lines(sheet: Sheet, head: list[list[str]]) -> Sheet:
     counts_up = all(map(str.isdecimal, firsts)) and firsts == sorted(set(firsts), key=float)
     if counts_up or (len(set(firsts)) == len(firsts) and others.isdisjoint(firsts)):
         raise NightrecError(UNREAD.format("a user per line, followed by their items"))
-    seen: Counter[str] = Counter()
-    found = []
+    seen, found = Counter[str](), []
     for line, cells in sheet.rows():
         digest = hashlib.sha256(repr(sorted(filter(None, cells))).encode()).hexdigest()[:16]
         seen[digest] += 1

@@ -104,7 +104,8 @@ def pair_roles(sheet: Sheet, options: ReadOptions, others: Sequence[str] = ()) -
     may_be_users = roles.unknown() or any(has_word(name, f"{names.USERS}|email") for name in roles.free)
     all_are_guests = "order" in roles.columns and ("user" not in roles.open or not may_be_users)
     missing = [role for role in (["item"] if all_are_guests else PAIR) if role not in roles.columns]
-    if len(missing) == len(candidates := list(filter(is_id, roles.unknown())) or roles.free) == 1:
+    candidates = list(filter(is_id, roles.unknown())) or roles.free
+    if len(missing) == len(candidates) == 1 and not has_word(candidates[0], names.ORDER_WORDS):
         roles.take(missing[0], candidates)
     if "item" not in roles.columns and sum(roles.holds(name, _NUMBER) for name in roles.unknown()) > 3:
         raise NightrecError(UNREAD.format("a column per item (a matrix), unless --item COLUMN names one"))

@@ -70,6 +70,7 @@ def test_a_feature_is_never_taken_for_the_id(read):
     [
         (["?", "NULL", "N/A", "", "(no genres listed)", "none", "NA"], [None] * 5 + ["none", "NA"]),
         (["12,50 €", "$1,299.00", "7.0", "NA"], ["12.5", "1299", "7", None]),
+        (["1.25E+03", "7E+00"], ["1250", "7"]),
         (["01234", "12.50"], ["01234", "12.50"]),
         (["1,5 kg", "1,5 l", "2,5 kg", "2,5 l"], ["1,5 kg", "1,5 l", "2,5 kg", "2,5 l"]),
         (["Austen, Jane", "Eco, Umberto"], ["Austen, Jane", "Eco, Umberto"]),

@@ -128,6 +128,7 @@ def test_only_a_rating_becomes_the_rating(read, content, expected):
         ("user,item,rating,rating\na,x,1,2\n", {}, "Choose with --rating"),
         ("a,x,1,2,3\n", {}, "Choose with --rating"),
         ("Kunde;Artikel;Note\n1;2;3\n", {}, "--user COLUMN --item COLUMN"),
+        ("user,price\na,9.99\n", {}, "which column is the item"),
         ("movieId,title,genres\n1,Up,Comedy\n", {}, "which column is the user"),
         ("user,item\na,x\n", {"rating": "stars"}, "'stars' is not a column. The columns are 'user', 'item'"),
         ("user,item\na,x\n", {"title": "item"}, "--title does not apply"),
