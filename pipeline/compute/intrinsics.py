@@ -8,6 +8,23 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 PILES = 32
+# Values are screened this many at a time, a bit each.
+BATCH = 64
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bits_above(_: Any, values: Any, start: Any, bar: Any) -> Any:
+    """A bit for each of the BATCH values from `start` that is above `bar`, in the values' precision."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(context.get_value_type(values.dtype), BATCH)
+        first = builder.gep(context.make_array(values)(context, builder, arguments[0]).data, [arguments[1]])
+        one = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
+        bars = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), BATCH)(None))
+        batch = builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
+        return builder.bitcast(builder.fcmp_ordered(">", batch, bars), ir.IntType(BATCH))
+
+    return types.uint64(values, types.intp, values.dtype), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, ranks_within
+from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.heap import ENTRY
-from nightrec.pipeline.similarity.kernel import Job, find_by_columns, find_in_lanes
+from nightrec.pipeline.compute.intrinsics import BATCH
+from nightrec.pipeline.similarity.heaps import Heaps
+from nightrec.pipeline.similarity.kernel import find_by_columns, find_in_lanes
 from nightrec.pipeline.similarity.lanes import COUNTERS, LANES, Lanes
 from nightrec.pipeline.similarity.layout import (
     LARGEST_TILE,
@@ -22,16 +25,19 @@ from nightrec.pipeline.similarity.layout import (
 )
 from nightrec.pipeline.similarity.measures import MEASURES, Needs
 from nightrec.pipeline.similarity.neighbors import Neighbors, neighbor_matrix
-from nightrec.pipeline.similarity.selection import BATCH, CRITERIA
-from nightrec.pipeline.similarity.sums import zeroed_sums
+from nightrec.pipeline.similarity.pairs import SMALL, table_of_terms
+from nightrec.pipeline.similarity.selection import CRITERIA, Job, Others
+from nightrec.pipeline.similarity.sums import STRIP, zeroed_strips, zeroed_sums
 
 # These change the speed and never the result. They come from timing the benchmark's shapes.
 # A tile's sums should fit the cache, unless that cuts the columns into runs too short to pay.
-_TILE_BYTES = 128 * 1024
-_SHORTEST_RUN = 100
-# Looking at every other row beats listing those met, once a row's work is this share of their number
-# for each sum.
-_DENSE_SHARE = 0.12
+_TILE_BYTES = 24 * 1024
+_SHORTEST_RUN = 40
+# Looking at every other row beats listing those met, once a row's work is this share of their number.
+_DENSE_SHARE = {Needs.OVERLAP: 0.12, Needs.DOT: 0.25, Needs.VALUES: 0.8}
+# Meeting each pair once halves the sums, but heaps that fill side by side cannot guess their bars.
+_STEPS_PER_HEAP_PLACE = 300
+_LEAST_BANDS, _MOST_BANDS = 4, 16  # per thread
 # What lanes cost, counted in visits to a shared column: per entry and group of lanes, and per pair.
 _LANE_COSTS = 5.0, 1.5
 _LANE_TILE = 256
@@ -56,6 +62,14 @@ class Search:
     min_overlap: int = 1
     shrinkage: float = 0.0
 
+    @property
+    def criteria(self) -> tuple[Any, ...]:
+        position, over_values = (
+            list(MEASURES).index(self.measure),
+            MEASURES[self.measure].needs is Needs.VALUES,
+        )
+        return position, over_values, self.neighbors is None, self.min_overlap, self.shrinkage
+
 
 class AllPairs:
     def __init__(
@@ -70,6 +84,10 @@ class AllPairs:
         Only `eligible` rows become neighbours. `norms` replaces cosine's, for the row and for the neighbour.
         """
         self.searches, count = searches, matrix.shape[0]
+        self._criteria = np.array([search.criteria for search in searches], CRITERIA)
+        self._is_symmetric = (norms is None or norms[0] is norms[1]) and all(
+            each.neighbors for each in searches
+        )
         self._width = max(MEASURES[search.measure].needs for search in searches)
         has_values = self._width is not Needs.OVERLAP
         values = (
@@ -81,11 +99,15 @@ class AllPairs:
         self._work, squares = measure_rows(rows, by_row.data, 1 / values.unit, np.diff(columns.starts))
         # No sum exceeds the largest row's sum of squares.
         self._precision = np.float32 if values.are_whole and squares.max() < _EXACT_IN_FLOAT32 else np.float64
-        self._entries_at_once = self._plan_lanes(matrix)
-        tile_size = _LANE_TILE if self._entries_at_once else self._plan_tile(matrix)
+        self._lane_entries = self._plan_lanes(matrix)
+        self._counter: Any
+        self._counter, entries_at_once = self._precision, matrix.shape[1] + 1
+        if matrix.dtype == np.int8 and np.abs(matrix.data).max(initial=0) <= SMALL:
+            self._counter, entries_at_once = np.int16, _room(np.int16, matrix)
+        tile_size = _LANE_TILE if self._lane_entries else self._plan_tile(matrix)
         tiles = -(-count // tile_size)
         starts, members, member_values = cut_into_tiles(
-            columns, by_column.data, tile_size, 0 if self._entries_at_once else tiles
+            columns, by_column.data, tile_size, 0 if self._lane_entries else tiles
         )
         norms_as_x, norms_as_y = norms or (np.sqrt(squares) * values.unit,) * 2
         padding = 0, tiles * tile_size - count
@@ -94,6 +116,7 @@ class AllPairs:
             row_values=by_row.data,
             unit=values.unit,
             has_missing=values.has_missing,
+            entries_at_once=entries_at_once,
             tile_size=tile_size,
             starts=starts,
             members=members,
@@ -110,7 +133,9 @@ class AllPairs:
         """Every row's neighbours, block by block, one `Neighbors` per search."""
         rows = np.arange(len(self._work), dtype=np.int32)
         room = self.most_neighbors(rows).sum(axis=0)
-        if self._entries_at_once:  # a group of lanes costs the same, however few are in use
+        if band := self._plan_bands(room, compute):
+            return self._each_pair_once(np.split(rows, rows[band::band]), compute)
+        if self._lane_entries:  # a group of lanes costs the same, however few are in use
             blocks = compute.split(rows, room * _BYTES_PER_NEIGHBOR, multiple_of=LANES[self._width])
         else:
             blocks = compute.split(rows, room * _BYTES_PER_NEIGHBOR, self._work + 20 * room)
@@ -121,32 +146,9 @@ class AllPairs:
         return neighbor_matrix((found[0] for found in self.run(compute)), len(self._work))
 
     def block(self, rows: Indices) -> list[Neighbors]:
-        room = self.most_neighbors(rows)
-        criteria = [
-            (list(MEASURES).index(each.measure), each.neighbors is None, each.min_overlap, each.shrinkage)
-            for each in self.searches
-        ]
-        starts, kept = np.append(0, np.cumsum(room)), np.zeros(room.shape, np.int64)
-        job = Job(
-            rows.astype(np.int32),
-            np.array(criteria, CRITERIA),
-            np.empty(starts[-1], ENTRY),
-            starts,
-            kept.ravel(),
-            np.zeros(len(criteria)),
-        )
-        self._find(job)
-        return [
-            _unpack(
-                search,
-                job.rows,
-                counts,
-                job.entries.take(np.repeat(first - 1, counts) + ranks_within(counts)),
-            )
-            for search, first, counts in zip(
-                self.searches, starts[:-1].reshape(room.shape), kept, strict=True
-            )
-        ]
+        heaps = Heaps.empty(rows, self.most_neighbors(rows))
+        self._meet(heaps, 0, len(self._work))
+        return self._drain(heaps)
 
     def most_neighbors(self, rows: Indices) -> Indices:
         """The most that each search can find for each row."""
@@ -154,17 +156,70 @@ class AllPairs:
         wanted = [[min(search.neighbors or others, others)] for search in self.searches]
         return np.minimum(wanted, (self._work[rows] - self._matrix.sizes[rows]).astype(np.int64)).clip(1)
 
-    def _find(self, job: Job) -> None:
-        matrix, width = self._matrix, self._width
-        if self._entries_at_once:
+    def _each_pair_once(self, bands: list[Indices], compute: Compute) -> Iterator[list[Neighbors]]:
+        """A band meets itself and the later bands, whose heaps keep what is good for them too."""
+        heaps = {n: Heaps.empty(rows, self.most_neighbors(rows)) for n, rows in enumerate(bands)}
+        # Each band is met by the earlier ones in turn, and so by one thread at a time.
+        turns = [Semaphore(0) for _ in bands]
+
+        def meet_later_bands(own: int) -> None:
+            try:
+                for other, rows in enumerate(bands[own:], own):
+                    if own:
+                        turns[own - 1].acquire()
+                    self._meet(
+                        heaps[own], int(rows[0]), int(rows[-1]) + 1, heaps[other] if other > own else None
+                    )
+                    if other > own:
+                        turns[own].release()
+            finally:  # a failure must not leave the next band waiting
+                turns[own].release(len(bands))
+
+        for own, _ in enumerate(compute.map(meet_later_bands, range(len(bands)))):
+            yield self._drain(heaps.pop(own))
+
+    def _drain(self, heaps: Heaps) -> list[Neighbors]:
+        return [heaps.drain(number, search.shrinkage) for number, search in enumerate(self.searches)]
+
+    def _meet(self, own: Heaps, first: int, last: int, theirs: Heaps | None = None) -> None:
+        matrix, width, size = self._matrix, self._width, self._matrix.tile_size + BATCH
+        offsets, strips = np.arange(size).astype(np.uint16), zeroed_strips(size, self._precision)
+        guesses, floors = np.zeros((2, len(self.searches)))
+        job = Job(
+            self._criteria,
+            own,
+            first,
+            last,
+            theirs is not None,
+            theirs or own,
+            offsets,
+            strips,
+            guesses,
+            floors,
+        )
+        if self._lane_entries:
             # One more cache line per lane, or all lanes would compete for the same place in the cache.
             shape = LANES[width], matrix.tile_size + 16 // width
             sums = zeroed_sums(shape[0] * shape[1], width, self._precision).reshape(shape)
-            find_in_lanes(matrix, job, Lanes.of(matrix, width, self._precision, self._entries_at_once), sums)
+            find_in_lanes(matrix, job, Lanes.of(matrix, width, self._precision, self._lane_entries), sums)
         else:
-            sums, met_sums = (zeroed_sums(matrix.tile_size + BATCH, width, self._precision) for _ in range(2))
-            meets_most = self._work[job.rows] > _DENSE_SHARE * width * len(self._work)
-            find_by_columns(matrix, job, np.argsort(matrix.sizes[job.rows]), meets_most, sums, met_sums)
+            sums, met_sums = (zeroed_sums(size, width, self._counter) for _ in range(2))
+            bars = np.zeros((len(self.searches), size + STRIP), np.float32)
+            met = Others(offsets.copy(), met_sums, np.zeros(size, np.float32), np.zeros(size), bars, 0)
+            meets_most = self._work[own.rows] > _DENSE_SHARE[width] * len(self._work)
+            table = table_of_terms(width) if self._counter is np.int16 else None
+            find_by_columns(matrix, job, np.argsort(matrix.sizes[own.rows]), meets_most, sums, met, table)
+
+    def _plan_bands(self, room: Indices, compute: Compute) -> int:
+        """The rows in a band; 0 if meeting each pair only once is impossible, or would be slower."""
+        count, tile = len(self._work), self._matrix.tile_size
+        band = tile * max(1, count // (_MOST_BANDS * compute.threads * tile))
+        fits = not compute.dask_address and room.sum() * ENTRY.itemsize < compute.memory_limit / 4
+        pays = (
+            count > _LEAST_BANDS * compute.threads * band
+            and self._work.sum() > _STEPS_PER_HEAP_PLACE * room.sum()
+        )
+        return band * (self._is_symmetric and fits and pays)
 
     def _plan_lanes(self, matrix: Any) -> int:
         """How many entries the lanes can sum at once; 0 if they cannot be used, or would be slower."""
@@ -174,16 +229,15 @@ class AllPairs:
         cost = -(-rows // LANES[self._width]) * matrix.nnz * per_entry + rows**2 * per_pair
         if self._work.sum() < max(cost, _LEAST_WORK_FOR_LANES):
             return 0
-        return int(np.iinfo(COUNTERS[self._width]).max) // max(1, int(np.abs(matrix.data).max()) ** 2)
+        return _room(COUNTERS[self._width], matrix)
 
     def _plan_tile(self, matrix: Any) -> int:
         rows, typical_column = len(self._work), self._work.sum() / max(matrix.nnz, 1)
-        for_cache = -(-rows * self._width * np.dtype(self._precision).itemsize // _TILE_BYTES)
+        for_cache = -(-rows * self._width * np.dtype(self._counter).itemsize // _TILE_BYTES)
         tiles = max(int(min(for_cache, typical_column / _SHORTEST_RUN)), -(-rows // LARGEST_TILE))
         return -(-rows // (tiles * BATCH)) * BATCH
 
 
-def _unpack(search: Search, rows: Indices, counts: Indices, entries: Any) -> Neighbors:
-    similarities, overlaps = entries["value"].copy(), entries["overlap"].copy()
-    scores = similarities * (overlaps / (overlaps + search.shrinkage))
-    return Neighbors(rows, counts, entries["index"].copy(), scores, similarities, overlaps)
+def _room(counter: Any, matrix: Any) -> int:
+    """How many products of two of the matrix's values a counter of this type can add up."""
+    return int(np.iinfo(counter).max) // int(np.abs(matrix.data).max(initial=1)) ** 2

@@ -50,14 +50,14 @@ def spread(matrix: Matrix, group: Indices, lanes: Lanes, present: bool) -> None:
 def add_other(matrix: Matrix, other: int, lanes: Lanes, sums: Any, place: int) -> None:
     """Set sums[lane, place] to the sums between each lane's row and `other`."""
     side_by_side, counters, at_once, totals = lanes
-    end, units = np.int64(matrix.rows.starts[other + 1]), (np.float32(1), np.float32(matrix.unit**2))
+    end = np.int64(matrix.rows.starts[other + 1])
     for start in range(np.int64(matrix.rows.starts[other]), end, at_once):
         stop = min(start + at_once, end)
         _count(totals, side_by_side, matrix.rows.members[start:stop], matrix.row_values[start:stop], counters)
         for lane in range(len(totals)):
             own = totals[lane].sums
             for number in range(len(own)):
-                own[number] += np.float32(counters[number, lane]) * units[number]
+                own[number] += np.float32(counters[number, lane])
     for lane in range(len(totals)):
         sums[lane, np.uint64(place)] = totals[lane]
     for lane in range(len(totals)):

@@ -18,6 +18,7 @@ class Matrix(NamedTuple):
     row_values: Any  # in multiples of `unit`; NaN stands for a missing value
     unit: float
     has_missing: bool
+    entries_at_once: int  # as many of a row's as the sums can take without overflowing
     # The rows of tile t that have column c are members[starts[t, c] : starts[t, c + 1]].
     tile_size: int
     starts: Indices

@@ -8,7 +8,12 @@ out without dividing; a denominator of 0 means a similarity of 0.
 from collections.abc import Callable
 from enum import IntEnum
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# A plain 1.0 would turn a whole formula to double precision, which screens half as fast.
+_ONE: Any = np.float32(1)
 
 
 class Pair(NamedTuple):
@@ -44,7 +49,7 @@ class Measure(NamedTuple):
 
 def euclidean(pair: Pair) -> tuple[float, float]:
     """1 / (1 + √Σ(x − y)²) over the ratings that both gave."""
-    return 1.0, 1.0 + sqrt(pair.squared_distance)
+    return _ONE, _ONE + sqrt(pair.squared_distance)
 
 
 def pearson(pair: Pair) -> tuple[float, float]:

@@ -1,4 +1,7 @@
-"""From one row's sums with many others to its best neighbours."""
+"""From one row's sums with many others to its best neighbours.
+
+A quick screen in the sums' own precision rules nearly all pairs out. The rest are scored in double precision.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,86 +10,87 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nightrec.pipeline.arrays import Floats, Indices
-from nightrec.pipeline.compute.heap import Heap, bar, offer
+from nightrec.pipeline.compute.heap import PRECISION, bar, offer
+from nightrec.pipeline.compute.intrinsics import BATCH, bits_above
 from nightrec.pipeline.compute.kernels import inlined
+from nightrec.pipeline.similarity.heaps import Heaps
 from nightrec.pipeline.similarity.layout import Matrix
 from nightrec.pipeline.similarity.measures import MEASURES, Measure, Needs
-from nightrec.pipeline.similarity.pairs import careful_pair, quick_pair, width
-
-# Pairs are screened this many at a time, a bit each. Arrays of pairs are padded to match.
-BATCH = 64
+from nightrec.pipeline.similarity.pairs import careful_pair, quick_pair
+from nightrec.pipeline.similarity.sums import ALL_SUMS, STRIP
 
 # A search, for the kernels. `measure` is a position in MEASURES.
 CRITERIA = np.dtype(
-    [("measure", "i8"), ("keeps_all", "?"), ("min_overlap", "f8"), ("shrinkage", "f8")], align=True
+    [("measure", "i8"), ("over_values", "?"), ("keeps_all", "?"), ("min_overlap", "f8"), ("shrinkage", "f8")],
+    align=True,
 )
+# The screen lowers the bar by far more than it can be out by rounding.
+_LENIENCE = 1 - 1e-5
+ABOVE_ZERO = PRECISION / 2
+_LEADS = ALL_SUMS * STRIP
+
+
+class Job(NamedTuple):
+    searches: Any
+    own: Heaps
+    # The others are the rows from `first` up to `last`. If the job is mutual, `theirs` keep the best too.
+    first: int
+    last: int
+    is_mutual: bool
+    theirs: Heaps
+    # Room to work in.
+    offsets: Indices
+    strips: Floats
+    guesses: Floats  # per search
+    floors: Floats
 
 
 class Others(NamedTuple):
-    """The rows `first + offsets`, and their sums with the row in hand."""
+    """Some rows of a tile, and their sums with the row in hand."""
 
-    first: int
     offsets: Indices
     sums: Any
     sizes: Floats
     norms: Floats
+    bars: Floats  # a row for each search, in which theirs start at `first_bar`
+    first_bar: int
 
 
-def _compile(measure: Measure) -> Callable[..., int]:
+def _screen_of(measure: Measure) -> Callable[..., None]:
     """Each measure gets a loop of its own, with its formula inside."""
-    formula, needs, over_values = inlined(measure.formula), int(measure.needs), measure.needs is Needs.VALUES
+    formula, over_values = inlined(measure.formula), measure.needs is Needs.VALUES
 
     @inlined
-    def screen(others: Others, start: int, size: float, norm: float, search: Any, least: float) -> Any:
-        """A bit for each pair that may beat `least`. With no branch or division, this vectorises."""
-        too_few, shrinkage = search.min_overlap - 0.5, search.shrinkage
-        allowance = np.inf if search.keeps_all else 0.0
-        hopeful = np.uint64(0)
-        for bit in range(BATCH):
-            place = np.uint64(start + bit)
+    def screen(
+        strip: Floats, count: int, sizes: Floats, norms: Floats, bars: Floats, own: Any, search: Any
+    ) -> None:
+        """Give each pair that may get into a heap a lead above 0. With no branch, this vectorises."""
+        number, (size, norm, unit, least, penalty) = strip.dtype.type, own
+        too_few, shrinkage, lenient = (
+            number(search.min_overlap - 0.5),
+            number(search.shrinkage),
+            number(least * _LENIENCE),
+        )
+        allowance, certain = number(np.inf if search.keeps_all else 0), number(np.inf)
+        for place in range(np.uint64(count)):
             pair, doubtful = quick_pair(
-                others.sums, place, size, others.sizes[place], norm * others.norms[place]
+                strip, place, size, sizes[place], number(norm) * norms[place], unit, number
             )
-            numerator, denominator = (1.0, 1.0) if over_values and doubtful else formula(pair)
+            numerator, denominator = formula(pair)
             overlap = pair.valued if over_values else pair.overlap
-            lead = numerator * overlap - least * (overlap + shrinkage) * denominator + allowance
-            spare = overlap - too_few
-            hopeful |= np.uint64((lead if lead < spare else spare) > 0) << np.uint64(bit)
-        return hopeful
+            theirs = bars[place] + number(penalty)
+            lead = (
+                numerator * overlap
+                - (theirs if theirs < lenient else lenient) * (overlap + shrinkage) * denominator
+                + allowance
+            )
+            lead, spare = certain if over_values & doubtful else lead, overlap - too_few
+            strip[np.uint64(_LEADS) + place] = lead if lead < spare else spare
 
-    @inlined
-    def keep_best(
-        matrix: Matrix, row: int, others: Others, count: int, search: Any, heap: Heap, kept: int, floor: float
-    ) -> int:
-        if width(others.sums) < needs:
-            return kept  # never so; this spares the compiler the loop
-        size, norm, least = matrix.sizes[row], matrix.norms_as_x[row], bar(heap, kept, floor)
-        for start in range(0, count, BATCH):
-            hopeful = screen(others, start, size, norm, search, least)
-            while hopeful:
-                place = np.uint64(start) + trailing_zeros(hopeful)
-                hopeful &= hopeful - np.uint64(1)
-                other = others.first + others.offsets[place]
-                if other == row or not matrix.eligible[other]:
-                    continue
-                pair, doubtful = quick_pair(
-                    others.sums, place, size, others.sizes[place], norm * others.norms[place]
-                )
-                if over_values and doubtful:
-                    pair = careful_pair(matrix, row, other, pair)
-                numerator, denominator = formula(pair)
-                overlap = pair.valued if over_values else pair.overlap
-                similarity = numerator / denominator if denominator > 0 else 0.0
-                score = similarity * (overlap / (overlap + search.shrinkage))
-                if score > least or search.keeps_all:
-                    kept = offer(heap, kept, score, other, similarity, int(overlap))
-                    least = bar(heap, kept, least)
-        return kept
-
-    return keep_best
+    return screen
 
 
-def _by_position(functions: Sequence[Callable[..., int]]) -> Callable[..., int]:
+def _by_position(functions: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
     """A function whose first argument picks one of these. Unlike a table of functions, Numba can cache it."""
     first = functions[0]
     if len(functions) == 1:
@@ -95,5 +99,56 @@ def _by_position(functions: Sequence[Callable[..., int]]) -> Callable[..., int]:
     return inlined(lambda position, *rest: later(position - 1, *rest) if position else first(*rest))
 
 
-# Offers those of the first `count` others that beat `floor` to a heap of `kept` entries; gives its new size.
-keep_best = _by_position([_compile(measure) for measure in MEASURES.values()])
+_screen = _by_position([_screen_of(measure) for measure in MEASURES.values()])
+_formula = _by_position([inlined(measure.formula) for measure in MEASURES.values()])
+
+
+@inlined
+def keep_best(
+    matrix: Matrix,
+    job: Job,
+    position: int,
+    number: int,
+    first: int,
+    others: Others,
+    start: int,
+    count: int,
+    strip: Floats,
+) -> None:
+    """Offer the pairs of a strip, which are `count` of the others from `start`, to one search's heaps."""
+    own, theirs, search = job.own, job.theirs, job.searches[number]
+    row, slot = own.rows[position], position * len(job.searches) + number
+    heap, sizes, norms = (
+        own.entries[own.starts[slot] : own.starts[slot + 1]],
+        others.sizes[start:],
+        others.norms[start:],
+    )
+    size, norm = matrix.sizes[row], matrix.norms_as_x[row]
+    least = bar(heap, own.kept[slot], max(job.floors[number], ABOVE_ZERO))
+    is_mutual = job.is_mutual and matrix.eligible[row]
+    bars = others.bars[number, (others.first_bar + start) * is_mutual :]
+    facts = size, norm, matrix.unit, least, 0 if is_mutual else np.inf
+    _screen(search.measure, strip, count, sizes, norms, bars, facts, search)
+    for batch in range(0, count, BATCH):
+        hopeful = bits_above(strip, _LEADS + batch, 0.0)
+        while hopeful:
+            place = np.uint64(batch) + trailing_zeros(hopeful)
+            hopeful &= hopeful - np.uint64(1)
+            other = first + others.offsets[np.uint64(start) + place]
+            pair, doubtful = quick_pair(
+                strip, place, size, sizes[place], norm * norms[place], matrix.unit, np.float64
+            )
+            if search.over_values and doubtful:
+                pair = careful_pair(matrix, row, other, pair)
+            numerator, denominator = _formula(search.measure, pair)
+            overlap = pair.valued if search.over_values else pair.overlap
+            similarity = numerator / denominator if denominator > 0 else 0.0
+            score = similarity * (overlap / (overlap + search.shrinkage))
+            if (score > least or search.keeps_all) and other != row and matrix.eligible[other]:
+                own.kept[slot] = offer(heap, own.kept[slot], score, other, similarity, int(overlap))
+                least = bar(heap, own.kept[slot], least)
+            if is_mutual and score > max(bars[place], ABOVE_ZERO):
+                at = (other - job.first) * len(job.searches) + number
+                their_heap = theirs.entries[theirs.starts[at] : theirs.starts[at + 1]]
+                theirs.kept[at] = offer(their_heap, theirs.kept[at], score, row, similarity, int(overlap))
+                theirs.bars[number, other - job.first] = _LENIENCE * bar(their_heap, theirs.kept[at], 0.0)

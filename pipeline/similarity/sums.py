@@ -4,8 +4,9 @@ A pair has the first 1, 2 or 8 of these, as its measures need. A missing value c
 
     overlap, dot, valued, Σx, Σx², Σy, Σy², Σxy
 
+Formulas want them the other way round: a strip holds one sum of many pairs, then the next sum of those pairs.
 Numba does not vectorise across a record's fields, so the moves below are written in LLVM's terms.
-Their width and precision come from the array's type.
+Their width and precision come from the arrays' types.
 """
 
 from typing import Any
@@ -13,10 +14,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-_ALL_SUMS = 8
-_ALIGNMENT = 64
+ALL_SUMS = 8
+# The pairs in a strip: few enough to stay in the processor's nearest cache.
+STRIP = 256
+_ALIGNMENT, _PAIRS_AT_ONCE = 64, 8
+_INDEX = ir.IntType(32)
 
 
 def zeroed_sums(pairs: int, width: int, precision: Any) -> Any:
@@ -24,6 +29,12 @@ def zeroed_sums(pairs: int, width: int, precision: Any) -> Any:
     record = np.dtype([("sums", precision, (width,))])
     raw = np.zeros(pairs * record.itemsize + _ALIGNMENT, np.uint8)
     return raw[-raw.ctypes.data % _ALIGNMENT :][: pairs * record.itemsize].view(record)
+
+
+def zeroed_strips(pairs: int, precision: Any) -> Any:
+    """Each has room for one more number per pair, for the screen to work in."""
+    count, size = -(-pairs // STRIP), (ALL_SUMS + 1) * STRIP
+    return zeroed_sums(count, size, precision)["sums"]
 
 
 class _Slot:
@@ -36,13 +47,25 @@ class _Slot:
         self.vector_type = ir.VectorType(context.get_value_type(self.number), self.width)
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         self.address = builder.gep(builder.bitcast(data, self.vector_type.as_pointer()), [arguments[1]])
+        self.is_whole = isinstance(self.number, types.Integer)
 
     def vector(self, values: Any, kind: Any) -> Any:
         vector = self.vector_type(None)
         for lane, value in enumerate(values[: self.width]):
             number = self.context.cast(self.builder, value, kind, self.number)
-            vector = self.builder.insert_element(vector, number, ir.IntType(32)(lane))
+            vector = self.builder.insert_element(vector, number, _INDEX(lane))
         return vector
+
+    def add(self, terms: Any) -> None:
+        add = self.builder.add if self.is_whole else self.builder.fadd
+        self.builder.store(add(self.builder.load(self.address), terms), self.address)
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        if self.is_whole:
+            return self.builder.add(self.builder.mul(a, b), c)
+        # These let the compiler fuse the steps, and drop those whose coefficients are all 0.
+        flags = ("nnan", "nsz", "contract")
+        return self.builder.fadd(self.builder.fmul(a, b, flags=flags), c, flags=flags)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -52,18 +75,28 @@ def add_polynomial(_: Any, sums: Any, pair: Any, coefficients: Any, y: Any) -> A
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         slot, (abc, value) = _Slot(context, builder, signature, arguments), arguments[2:]
         a, b, c = (
-            slot.vector([builder.extract_value(abc, [power, n]) for n in range(_ALL_SUMS)], types.float64)
+            slot.vector([builder.extract_value(abc, [power, n]) for n in range(ALL_SUMS)], types.float64)
             for power in range(3)
         )
-        ys = slot.vector([value] * _ALL_SUMS, y)
-        # These let the compiler fuse the steps, and drop those whose coefficients are all 0.
-        flags = ("nnan", "nsz", "contract")
-        total = a
-        for coefficient in (b, c):
-            total = builder.fadd(builder.fmul(total, ys, flags=flags), coefficient, flags=flags)
-        builder.store(builder.fadd(builder.load(slot.address), total), slot.address)
+        ys = slot.vector([value] * ALL_SUMS, y)
+        slot.add(slot.multiply_add(slot.multiply_add(a, ys, b), ys, c))
 
     return types.void(sums, types.intp, coefficients, y), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_record(_: Any, sums: Any, pair: Any, table: Any, place: Any) -> Any:
+    """sums[pair] += table[place]"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        slot, term = (_Slot(context, builder, signature, each) for each in (arguments[:2], arguments[2:]))
+        if slot.is_whole and slot.width == 2:  # one plain addition will do: an overlap never carries over
+            slot.address, term.address = (
+                builder.bitcast(each.address, _INDEX.as_pointer()) for each in (slot, term)
+            )
+        slot.add(builder.load(term.address))
+
+    return types.void(sums, types.intp, sums, types.intp), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -76,19 +109,41 @@ def clear(_: Any, sums: Any, pair: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def read(_: Any, sums: Any, pair: Any) -> Any:
-    """All eight sums as doubles, 0 for those not kept, then how many are kept, then 1 if they may be rounded.
+def width(_: Any, sums: Any) -> Any:
+    """A constant to the compiler, which drops whatever a narrower pass has no use for."""
+    count = sums.dtype.typeof("sums").shape[0]
+    return types.intp(sums), lambda *_: cgutils.intp_t(count)
 
-    Single precision is only chosen for ratings whose sums it holds exactly.
-    """
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+@intrinsic  # type: ignore[untyped-decorator]
+def transpose(_: Any, sums: Any, first: Any, count: Any, strip: Any, adds: Any) -> Any:
+    """Write the sums of `count` pairs, a multiple of 8, into a strip, or add them to it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         slot = _Slot(context, builder, signature, arguments)
-        first = builder.bitcast(slot.address, slot.vector_type.element.as_pointer())
-        kept = [builder.load(builder.gep(first, [ir.IntType(32)(lane)])) for lane in range(slot.width)]
-        values = [context.cast(builder, value, slot.number, types.float64) for value in kept]
-        rounds = slot.number == types.float64 and slot.width == _ALL_SUMS
-        constants = [0.0] * (_ALL_SUMS - slot.width) + [float(slot.width), float(rounds)]
-        return context.make_tuple(builder, signature.return_type, [*values, *map(ir.DoubleType(), constants)])
+        wide = ir.VectorType(context.get_value_type(strip.dtype), _PAIRS_AT_ONCE)
+        several = ir.VectorType(slot.vector_type.element, slot.width * _PAIRS_AT_ONCE)
+        source = builder.bitcast(slot.address, several.as_pointer())
+        target = builder.bitcast(
+            context.make_array(strip)(context, builder, arguments[3]).data, wide.as_pointer()
+        )
+        with cgutils.for_range(builder, builder.udiv(arguments[2], cgutils.intp_t(_PAIRS_AT_ONCE))) as loop:
+            records = builder.load(builder.gep(source, [loop.index]), align=1)
+            for number, column in enumerate(_columns(builder, records, slot.width)):
+                place = builder.add(loop.index, cgutils.intp_t(number * STRIP // _PAIRS_AT_ONCE))
+                address, values = (
+                    builder.gep(target, [place]),
+                    builder.sitofp(column, wide) if slot.is_whole else column,
+                )
+                total = builder.select(arguments[4], builder.fadd(builder.load(address), values), values)
+                builder.store(total, address)
 
-    return types.UniTuple(types.float64, _ALL_SUMS + 2)(sums, types.intp), emit
+    return types.void(sums, types.intp, types.intp, strip, types.boolean), emit
+
+
+def _columns(builder: Any, records: Any, count: int) -> list[Any]:
+    lanes = ir.VectorType(_INDEX, _PAIRS_AT_ONCE)
+    return [
+        builder.shuffle_vector(records, records, lanes(list(range(n, count * _PAIRS_AT_ONCE, count))))
+        for n in range(count)
+    ]

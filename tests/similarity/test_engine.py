@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, random_array
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.similarity import engine
 from nightrec.pipeline.similarity.engine import AllPairs, Search
-from nightrec.pipeline.similarity.measures import MEASURES
+from nightrec.pipeline.similarity.measures import MEASURES, Needs
 from tests import oracle
 
 SCALES = [
@@ -52,7 +52,7 @@ def assert_matches_oracle(rows, searches):
 )
 @pytest.mark.parametrize("dense_share", [0, np.inf], ids=["scanning", "listing"])
 def test_agrees_with_the_oracle(monkeypatch, dense_share, rows, measures, count, min_overlap, shrinkage):
-    monkeypatch.setattr(engine, "_DENSE_SHARE", dense_share)
+    monkeypatch.setattr(engine, "_DENSE_SHARE", dict.fromkeys(Needs, dense_share))
     assert_matches_oracle(rows, [Search(measure, count, min_overlap, shrinkage) for measure in measures])
 
 
@@ -106,10 +106,41 @@ def test_tiles_blocks_and_threads_change_nothing(monkeypatch, measures):
     monkeypatch.setattr(engine, "_TILE_BYTES", 1000)
     monkeypatch.setattr(engine, "_SHORTEST_RUN", 1)
     for dense_share in (0, 0.1, 0.7, np.inf):
-        monkeypatch.setattr(engine, "_DENSE_SHARE", dense_share)
+        monkeypatch.setattr(engine, "_DENSE_SHARE", dict.fromkeys(Needs, dense_share))
+        monkeypatch.setattr(engine, "_STEPS_PER_HEAP_PLACE", np.inf)
         blocks = list(AllPairs(matrix, searches).run(Compute(threads=3, memory_limit=10**6)))
         assert len(blocks) > 20
         assert [[own for b in blocks for own in lists_of(b[n])] for n in range(len(searches))] == at_once
+
+
+@pytest.mark.parametrize("way", ["scanning", "listing", "lanes"])
+@pytest.mark.parametrize("step", [1, 0.3])
+def test_meeting_each_pair_once_finds_the_same(monkeypatch, way, step):
+    random = np.random.default_rng(3)
+    matrix = random_array((2100, 12), density=0.3, format="csr", rng=random)
+    matrix.data = np.ceil(matrix.data * 5) * step
+    measures = ["jaccard", "cosine"] if way == "lanes" else list(MEASURES)
+    searches, eligible = [Search(measure, 4, 2, 3) for measure in measures], random.random(2100) < 0.8
+    expected = AllPairs(matrix, searches, eligible).block(np.arange(2100))
+
+    monkeypatch.setattr(engine, "_TILE_BYTES", 500)
+    monkeypatch.setattr(engine, "_SHORTEST_RUN", 1)
+    monkeypatch.setattr(engine, "_STEPS_PER_HEAP_PLACE", 0)
+    monkeypatch.setattr(engine, "_DENSE_SHARE", dict.fromkeys(Needs, np.inf if way == "listing" else 0))
+    monkeypatch.setattr(engine, "_LEAST_WORK_FOR_LANES", 0 if way == "lanes" else np.inf)
+    monkeypatch.setattr(engine, "_LANE_COSTS", (0, 0))
+    monkeypatch.delattr(AllPairs, "block")
+    blocks = list(AllPairs(matrix, searches, eligible).run(Compute(threads=2, memory_limit=10**9)))
+    for whole, parts in zip(expected, zip(*blocks, strict=True), strict=True):
+        for wanted, found in zip(whole, zip(*parts, strict=True), strict=True):
+            np.testing.assert_allclose(np.concatenate(found), wanted, atol=1e-12)
+
+
+def test_long_rows_do_not_overflow_their_sums():
+    random = np.random.default_rng(4)
+    rows = [dict(enumerate(random.choice([-18.0, 17, 18, 18], 900).tolist())) for _ in range(3)]
+    assert_matches_oracle([*rows, {0: 18.0, 5: 1.0}], [Search(measure, 3) for measure in MEASURES])
+    assert_matches_oracle(rows, [Search("cosine", 3)])
 
 
 def test_only_eligible_rows_become_neighbours_and_the_list_stays_full():
