@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,11 +36,6 @@ class Compute:
         config = settings.compute
         memory_limit = config.memory_limit or usable_memory() * 3 // 4
         return cls(config.threads or usable_cores(), memory_limit, config.dask_address, on_progress)
-
-    @property
-    def locally(self) -> "Compute":
-        """For work whose data would take longer to send than to use."""
-        return replace(self, dask_address=None)
 
     def split(
         self, rows: Indices, bytes_per_row: Indices | int, work: Floats | None = None, multiple_of: int = 1
@@ -77,6 +72,12 @@ class Compute:
     ) -> Iterator[Result]:
         """`map` over blocks of rows that all cost the same."""
         return self.map(function, self.split(rows, bytes_per_row), uses_blas=True)
+
+    @contextmanager
+    def team(self) -> Iterator[Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]]:
+        """A `map` on this machine's threads, for many short rounds of work on the same arrays."""
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(self.threads) as pool:
+            yield lambda function, parts: list(pool.map(function, parts))
 
     @contextmanager
     def _workers(self, function: Callable[[Indices], Any]) -> Iterator[tuple[Submit, int]]:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, entry_rows, keep_entries, with_values
+from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, keep_entries, with_values
+from nightrec.pipeline.compute.interpolation import interpolate
 from nightrec.pipeline.dataset.data import Dataset
 from nightrec.pipeline.dataset.log import GOAL, INTERESTS, Clock, sum_up
 
 # How a user showed that they like an item, for reasons to say.
 RATED, CHOSEN, VIEWED = 1, 2, 3
 _MOST_STEPS = 255
-_AGE_STEPS, _AGE_SAMPLE = 1000, 1_000_000
+_AGE_STEPS, _SAMPLE = 1000, 1_000_000
 # What a rating in the upper half of the scale counts for, beside a like's 1.
 _LUKEWARM = 0.5
 # Weights that have faded below this are dropped, which keeps long histories quick.
@@ -30,6 +31,13 @@ def fading(half_life: float) -> Floats:
     """The weight after each number of steps."""
     faded: Floats = np.exp2(np.arange(_MOST_STEPS + 1) / -half_life).astype(np.float32)
     return faded * (faded > _NEGLIGIBLE)
+
+
+def pair_weights(user_sizes: Indices) -> Floats:
+    """In counts of pairs of items, a busy user counts for less per pair. The mean over all ratings is 1."""
+    sizes = np.maximum(user_sizes, 1)
+    weights: Floats = sizes**-0.5 * sizes.sum() / np.sqrt(sizes).sum()
+    return weights
 
 
 class Sources(NamedTuple):
@@ -112,7 +120,7 @@ class History:
             self.log,
             with_values(self.data.ratings, self.log.occasions[self.data.pairs.latest]),
         )
-        rows = np.flatnonzero(log.kinds[: log.starts[-2]] == GOAL)[:: 1 + len(log.items) // _AGE_SAMPLE]
+        rows = np.flatnonzero(log.kinds[: log.starts[-2]] == GOAL)[:: 1 + len(log.items) // _SAMPLE]
         users = np.searchsorted(log.starts, rows, side="right") - 1
         bought = (
             np.isnan(self.data.ratings[users, log.items[rows]]) | self.data.scale.are_counts
@@ -132,11 +140,11 @@ class History:
 
     def ages(self, rows: Indices | slice) -> Floats:
         """For these rows of the log, the share of all rows that came later. It means the same on any site."""
-        return np.asarray(np.interp(self.log.days_ago[rows], *self._age_steps), np.float32)
+        return interpolate(self.log.days_ago[rows], *self._age_steps)
 
     @cached_property
     def _age_steps(self) -> tuple[Floats, Floats]:
-        ordered = np.sort(np.append(self.log.days_ago[:: 1 + len(self.log.items) // _AGE_SAMPLE], 0))
+        ordered = np.sort(np.append(self.log.days_ago[:: 1 + len(self.log.items) // _SAMPLE], 0))
         steps = np.unique(ordered[np.linspace(0, len(ordered) - 1, _AGE_STEPS).astype(int)])
         return steps, np.searchsorted(ordered, steps) / len(ordered)
 
@@ -168,13 +176,15 @@ class History:
         ]
         _, orders, order_sizes = np.unique(log.occasions[rows], return_inverse=True, return_counts=True)
         usual = max(np.quantile(self.user_sizes, _USUAL_USERS, method="higher"), 1)
-        of_users = np.repeat((usual / self.user_sizes.clip(usual)).astype(np.float32), self.user_sizes)
+        of_users = np.repeat(
+            (usual / self.user_sizes.clip(usual)).astype(np.float32), np.diff(self.data.likes.indptr)
+        )
         usual_order = np.median(order_sizes) if len(rows) else 1
         return [
             (
-                self.data.ratings.indices,
-                of_users * self.data.liked,
-                self.rating_ages if has_ages else np.zeros(1),
+                self.data.likes.indices,
+                of_users,
+                self.rating_ages[self.data.liked] if has_ages else np.zeros(1),
             ),
             (
                 log.items[rows],
@@ -191,11 +201,14 @@ class History:
         if not is_valued.any():
             return np.zeros(len(values), np.float32)
         values = np.log1p(values.clip(0)) if self.data.scale.are_counts else values
-        values = np.clip(values, *np.quantile(values[is_valued], [0.001, 0.999]))
-        values = np.where(is_valued, values - values[is_valued].mean(), 0)
-        users = entry_rows(self.data.ratings)
-        usual = np.bincount(users, values) / (np.bincount(users, is_valued) + _PRIOR_RATINGS)
-        return np.asarray((values - usual[users]) * is_valued, np.float32)
+        sample = values[np.flatnonzero(is_valued)[:: 1 + is_valued.sum() // _SAMPLE]]
+        bounds = np.quantile(sample, [0.001, 0.999])
+        values = np.nan_to_num(
+            (values.clip(*bounds) - sample.clip(*bounds).mean()).astype(np.float32), copy=False
+        )
+        totals, counts = (with_values(self.data.ratings, each).sum(axis=1) for each in (values, is_valued))
+        values -= np.repeat((totals / (counts + _PRIOR_RATINGS)).astype(np.float32), self.user_sizes)
+        return np.asarray(values * is_valued)
 
     @cached_property
     def like_shares(self) -> Floats:

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Mask
 from nightrec.pipeline.compute.kernels import kernel
@@ -104,45 +105,41 @@ class Pairs(NamedTuple):
 def sum_up(log: Log, first_kind: int, last_kind: int, item_count: int) -> Pairs:
     """Of the rows whose kinds lie in this range. Guests have no pairs."""
     wanted = (log.kinds >= first_kind) & (log.kinds <= last_kind)
-    starts, items, entries = _find_pairs(log.starts, log.items, wanted, item_count)
-    values, disliked = np.full(len(items), np.nan), np.zeros(len(items), bool)
-    latest = np.zeros(len(items), np.int32)
-    _fill(entries, log.kinds, np.empty(0) if log.values is None else log.values, values, disliked, latest)
-    return Pairs(starts, items.copy(), values, disliked, latest)
+    room = np.count_nonzero(wanted)
+    items, latest = np.empty(room, np.int32), np.empty(room, np.int32)
+    starts = np.zeros(len(log.starts) - 1, np.int32)
+    pairs = Pairs(starts, items, np.full(room, np.nan), np.zeros(room, bool), latest)
+    given = np.empty(0) if log.values is None else log.values
+    _find_pairs(log.starts, log.items, log.kinds, given, wanted, np.full(item_count, -1, np.int32), pairs)
+    places = np.arange(starts[-1], dtype=np.int32), items[: starts[-1]].copy(), starts
+    order = csr_array(places, shape=(log.user_count, item_count))
+    order.sort_indices()
+    return Pairs(
+        starts, order.indices, pairs.values[order.data], pairs.disliked[order.data], latest[order.data]
+    )
 
 
 @kernel
 def _find_pairs(
-    starts: Indices, items: Indices, wanted: Mask, item_count: int
-) -> tuple[Indices, Indices, Indices]:
-    """Also gives each row's pair, or -1."""
-    pair_starts, pair_items = np.zeros(len(starts) - 1, np.int32), np.empty(len(items), np.int32)
-    entries, entry_of, count = np.full(len(items), -1, np.int32), np.full(item_count, -1, np.int32), 0
+    starts: Indices,
+    items: Indices,
+    kinds: Indices,
+    given: Floats,
+    wanted: Mask,
+    entry_of: Indices,
+    pairs: Pairs,
+) -> None:
+    """Each user's, in the order in which they first appear."""
+    count = 0
     for user in range(len(starts) - 2):
-        first, is_sorted = count, True
-        for row in range(starts[user], starts[user + 1]):
-            if wanted[row] and entry_of[items[row]] < first:
-                is_sorted &= count == first or pair_items[count - 1] < items[row]
-                pair_items[count], entry_of[items[row]] = items[row], count
-                count += 1
-        if not is_sorted:
-            pair_items[first:count].sort()
-            for entry in range(first, count):
-                entry_of[pair_items[entry]] = entry
         for row in range(starts[user], starts[user + 1]):
             if wanted[row]:
-                entries[row] = entry_of[items[row]]
-        pair_starts[user + 1] = count
-    return pair_starts, pair_items[:count], entries
-
-
-@kernel
-def _fill(
-    entries: Indices, kinds: Indices, given: Floats, values: Floats, disliked: Mask, latest: Indices
-) -> None:
-    for row, entry in enumerate(entries):
-        if entry >= 0:
-            latest[entry] = row
-            disliked[entry] |= kinds[row] == DISLIKE
-            if len(given) and not np.isnan(given[row]):
-                values[entry] = given[row]
+                if entry_of[items[row]] < pairs.starts[user]:
+                    pairs.items[count], entry_of[items[row]] = items[row], count
+                    count += 1
+                entry = entry_of[items[row]]
+                pairs.latest[entry] = row
+                pairs.disliked[entry] |= kinds[row] == DISLIKE
+                if len(given) and not np.isnan(given[row]):
+                    pairs.values[entry] = given[row]
+        pairs.starts[user + 1] = count

@@ -1,11 +1,11 @@
 """From rows in any order to a log, which does not depend on that order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nightrec.pipeline.arrays import Floats, Indices
-from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.compute.kernels import inlined, kernel
 from nightrec.pipeline.dataset.log import Clock, Log
 from nightrec.pipeline.dataset.times import DAY, without_strays
 
@@ -16,6 +16,7 @@ _SHARED_START, _ENOUGH_TO_TELL = 0.8, 10
 # As seconds, smaller numbers would be before 1974.
 _EARLIEST_DATE = 1e8
 _SAMPLE = 200_000
+_KEY = np.dtype([("time", "f8"), ("rank", "i8"), ("item", "i4"), ("row", "i4")], align=True)
 
 
 class Rows(NamedTuple):
@@ -78,51 +79,45 @@ def _sort(
     shuffles: bool,
 ) -> tuple[Indices, Indices]:
     """The rows by user, time and order, with undos last among equals; and the occasion of each in turn."""
-    order, free = np.empty(len(users), np.int32), starts.copy()
+    order, occasions, free = np.empty(len(users), np.int32), np.empty(len(users), np.int32), starts.copy()
+    longest, occasion = 0, 0
     for row, user in enumerate(users):
         order[free[user]] = row
         free[user] += 1
-    occasions, occasion = np.empty(len(users), np.int32), 0
+        longest = max(longest, free[user] - starts[user])
+    keys, spare = np.empty(longest, _KEY), np.empty(longest, _KEY)
     for user in range(len(starts) - 1):
         own = order[starts[user] : starts[user + 1]]
-        keys, is_sorted = np.empty(len(own)), not shuffles
         for place, row in enumerate(own):
             # Equal times are shuffled: in the order of the ids they would show a sequence that never was.
             luck = ((items[row] + 1) * (2 * user + 0x9E3779B1) * 0x85EBCA6B >> 29) & 0x3FFFF
-            rank = (abs(orders[row] + 1) if len(orders) else 0) * 2.0**18 + (luck if shuffles else 0)
-            keys[place] = (kinds[row] < 0) * 2.0**52 + rank * 8 + abs(kinds[row])
-            is_sorted &= place == 0 or keys[place - 1] <= keys[place]
-        by_item = np.empty(len(own))
-        for place, row in enumerate(own):
-            by_item[place] = items[row]
-            is_sorted &= place == 0 or by_item[place - 1] <= by_item[place]
-        if not is_sorted:
-            _sort_by(own, times, keys, by_item)
-        for place, row in enumerate(own):
-            before = own[place - 1]
+            rank = ((abs(orders[row] + 1) if len(orders) else 0) << 18) + luck * shuffles
+            key = keys[place]
+            key.time, key.rank = times[row], ((kinds[row] < 0) << 52) + rank * 8 + abs(kinds[row])
+            key.item, key.row = items[row], row
+        run = 1
+        while run < len(own):
+            for start in range(0, len(own), 2 * run):
+                _merge(keys, spare, start, min(start + run, len(own)), min(start + 2 * run, len(own)))
+            keys, spare, run = spare, keys, 2 * run
+        for place in range(len(own)):
+            row, before = keys[place].row, keys[max(place - 1, 0)].row
             if place == 0 or (len(orders) and orders[row] != orders[before]):
                 occasion += 1
             elif not (len(orders) and orders[row] != -1):
                 occasion += times[row] != times[before] or not shuffles or user == len(starts) - 2
-            occasions[starts[user] + place] = occasion
+            own[place], occasions[starts[user] + place] = row, occasion
     return order, occasions
 
 
-@kernel
-def _sort_by(rows: Indices, times: Floats, keys: Floats, last_resort: Floats) -> None:
-    """Sort in place by time, then by the keys. Only runs of equal times need the keys."""
-    own = np.empty(len(rows))
-    for place, row in enumerate(rows):
-        own[place] = times[row]
-    places, start = np.argsort(own, kind="mergesort"), 0
-    for stop in range(1, len(rows) + 1):
-        if stop == len(rows) or own[places[stop]] != own[places[start]]:
-            if stop - start > 1:
-                for key in (last_resort, keys):
-                    tied = places[start:stop].copy()
-                    for place, rank in enumerate(np.argsort(key[tied], kind="mergesort")):
-                        places[start + place] = tied[rank]
-            start = stop
-    before = rows.copy()
-    for place in range(len(rows)):
-        rows[place] = before[places[place]]
+@inlined
+def _merge(keys: Any, merged: Any, start: int, middle: int, stop: int) -> None:
+    """Two sorted runs into one. Numba's own sorts take one key only."""
+    left, right = start, middle
+    for place in range(start, stop):
+        a, b = keys[min(left, stop - 1)], keys[min(right, stop - 1)]
+        breaks_tie = (b.rank < a.rank) | ((b.rank == a.rank) & (b.item < a.item))
+        is_ahead = (b.time < a.time) | ((b.time == a.time) & breaks_tie)
+        takes_right = (left == middle) | ((right < stop) & is_ahead)
+        merged[place] = keys[left + takes_right * (right - left)]
+        left, right = left + 1 - takes_right, right + takes_right

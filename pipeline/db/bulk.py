@@ -1,6 +1,7 @@
 """Arrow rows into a table, by each database's quickest safe way."""
 
 import io
+import sqlite3
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from sqlalchemy import Connection, Table
 
 from nightrec.pipeline.db.database import driver_of, quote_name
 
-_BATCH_ROWS = 100_000
-_ROWS_PER_STATEMENT = 100
+_BATCH_ROWS = 20_000
+_ROWS_PER_STATEMENT = 1000
 
 
 def insert(connection: Connection, table: Table, rows: pa.Table) -> None:
@@ -24,7 +25,7 @@ def insert(connection: Connection, table: Table, rows: pa.Table) -> None:
             _insert_values(driver, target, batch)
     else:
         with driver.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')") as copy:
-            for batch in rows.to_batches(_BATCH_ROWS // 10):
+            for batch in rows.to_batches(_BATCH_ROWS):
                 text = io.BytesIO()
                 pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
                 copy.write(text.getbuffer())
@@ -35,12 +36,16 @@ def _insert_values(driver: Any, target: str, batch: pa.RecordBatch) -> None:
     cells = np.empty(batch.shape, dtype=object)
     for position, column in enumerate(batch.columns):
         cells[:, position] = _python_values(column)
-    whole = len(cells) - len(cells) % _ROWS_PER_STATEMENT
-    # Many rows a statement halve the cost of a row.
-    for part, per_statement in ((cells[:whole], _ROWS_PER_STATEMENT), (cells[whole:], 1)):
-        values = ", ".join([f"({', '.join('?' * batch.num_columns)})"] * per_statement)
-        parameters = part.reshape(-1, per_statement * batch.num_columns).tolist()
-        driver.executemany(f"INSERT INTO {target} VALUES {values}", parameters)
+    # Many rows a statement halve the cost of a row, and the waits for Python's lock.
+    most = min(
+        _ROWS_PER_STATEMENT, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // batch.num_columns
+    )
+    whole = len(cells) - len(cells) % most
+    for part, per_statement in ((cells[:whole], most), (cells[whole:], 1)):
+        if len(part):
+            values = ", ".join([f"({', '.join('?' * batch.num_columns)})"] * per_statement)
+            parameters = part.reshape(-1, per_statement * batch.num_columns).tolist()
+            driver.executemany(f"INSERT INTO {target} VALUES {values}", parameters)
 
 
 def _python_values(column: pa.Array) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from nightrec.pipeline.arrays import Floats, Mask
 
@@ -56,6 +55,8 @@ def days_left(totals: Floats, early: Floats, habits: Floats, is_control: Mask, d
     `early` is the part of each total from the first half of the user's time. What the halves share is how
     users differ for good, and waiting does not average that out. None if no wait would do.
     """
+    from scipy.optimize import brentq  # slow to import
+
     if not totals.any() or is_control.all() or not is_control.any():
         return None
     scale = (1 / is_control.sum() + 1 / (~is_control).sum()) / totals.mean() ** 2

@@ -12,15 +12,14 @@ from math import isqrt
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.linalg import lapack
-from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.compute.inverse import invert
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.compute.products import times_dense
-from nightrec.pipeline.dataset.history import History, fading
-from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
+from nightrec.pipeline.dataset.history import History, fading, pair_weights
+from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 from nightrec.pipeline.reasons.causes import because_of
@@ -46,10 +45,9 @@ class CoCounts:
 
     def __init__(self, history: History, compute: Compute) -> None:
         self.items = history.most_rated(min(MOST_ITEMS, isqrt(compute.memory_limit // _BYTES_PER_PAIR)))
-        seen = history.data.seen[:, self.items].sorted_indices()
-        sizes = np.maximum(history.user_sizes, 1)
-        weights = (sizes**-0.5 * sizes.sum() / np.sqrt(sizes).sum()).astype(np.float32)
-        count = partial(_count_pairs, Ragged.of(seen), Ragged.of(seen.tocsc()), weights)
+        by_item = history.data.seen.astype(bool).tocsc()[:, self.items]
+        weights = pair_weights(history.user_sizes).astype(np.float32)
+        count = partial(_count_pairs, Ragged.of(by_item.tocsr()), Ragged.of(by_item), weights)
         blocks = compute.split(np.arange(len(self.items)), 4 * len(self.items))
         self.lower_triangle = np.concatenate(list(compute.map(count, blocks)))
 
@@ -91,11 +89,12 @@ class Ease(Model):
             (history.opinions, latest, history.preference),
         )
         self._likes = history.likes
-        self.columns = Columns.one_each(counts.items, history.data.item_count)
+        self.columns = Columns.of(counts.items, history.data.item_count)
         self._interests = history.interests
         self.bytes_per_user = 4 * len(counts.items)
         self._items = counts.items
-        self.weights = _invert(counts.lower_triangle, dropout)
+        penalised = counts.lower_triangle.diagonal() * (1 + dropout) + _PENALTY
+        self.weights = invert(counts.lower_triangle, penalised, context.compute)
         as_source = (history.item_sizes[counts.items] ** _POPULARITY_POWER).clip(1)
         # The weights predict a rating of any kind; the share turns that into a like.
         as_target = history.like_shares[counts.items] / as_source / self.weights.diagonal()
@@ -123,14 +122,13 @@ class Ease(Model):
 
     def scores(self, users: Indices) -> DenseScores:
         values = times_dense(self._interests[users][:, self._items], self.weights)
-        return DenseScores(users, values, self.columns, SMALLEST_SCORE)
+        return DenseScores(users, values, self.columns)
 
     def describe(self, scores: DenseScores, candidates: Lists) -> Sequence[Floats]:
-        users, items = candidates.users, candidates.items
         links = _follow(
-            self._rated, self._strengths, self.weights, self.skew, self.columns.of_item, users, items
+            self._rated, self._strengths, self.weights, self.skew, self.columns.of_item, candidates
         )
-        return [scores.at(items), *links]
+        return [scores.at(candidates.items), *links]
 
     def reasons(self, scores: DenseScores, lists: Lists) -> Reasons:
         likes = self._likes[lists.users]
@@ -140,21 +138,6 @@ class Ease(Model):
         return named.otherwise(super().reasons(scores, lists)).only(scores.at(lists.items) > 0)
 
 
-def _invert(lower_triangle: Floats, dropout: float) -> Floats:
-    matrix: Floats = lower_triangle.copy()
-    np.fill_diagonal(matrix, matrix.diagonal() * (1 + dropout) + _PENALTY)
-    # LAPACK reads columns first, so it works in place on the transpose's upper triangle.
-    with threadpool_limits(1, "blas"):  # or the rounding would depend on the number of cores
-        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True)
-        inverse, failed = (factor, failed) if failed else lapack.spotri(factor, overwrite_c=True)
-    if failed:
-        raise np.linalg.LinAlgError(f"LAPACK could not invert EASE's matrix (code {failed})")
-    matrix = inverse.T
-    matrix += matrix.T
-    np.fill_diagonal(matrix, matrix.diagonal() / 2)
-    return matrix
-
-
 @kernel
 def _follow(
     rated: Ragged,
@@ -162,13 +145,15 @@ def _follow(
     weights: Floats,
     skew: Floats,
     column_of: Indices,
-    users: Indices,
-    items: Indices,
+    lists: Lists,
 ) -> Floats:
-    width = items.shape[1]
-    found = np.zeros((4, len(users), width), np.float32)
-    columns, links = np.empty(width, np.uint32), np.empty(width, np.float32)
-    for row, user in enumerate(users):
+    items = lists.items
+    found = np.zeros((4, len(items), items.shape[1]), np.float32)
+    columns, links = np.empty(items.shape[1], np.uint32), np.empty(items.shape[1], np.float32)
+    for row, user in enumerate(lists.users):
+        width = lists.lengths[row]
+        if not width:
+            continue
         of_opinions, of_latest, strongest, back = found[0, row], found[1, row], found[2, row], found[3, row]
         for place in range(width):
             columns[place] = max(column_of[items[row, place]], 0)
@@ -188,7 +173,8 @@ def _follow(
         for place in range(width):
             back[place] /= skew[columns[place]]
             if column_of[items[row, place]] < 0:
-                found[:, row, place] = 0
+                for signal in range(len(found)):
+                    found[signal, row, place] = 0
     return found
 
 

@@ -5,28 +5,28 @@
 The blend's ranker sees the scores of the broad tastes, the middle ones and all, and so learns the filter.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Floats, Indices, with_values
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import dot, kernel
 from nightrec.pipeline.compute.products import times_dense
-from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
+from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
 # Finer tastes need a higher rank. It is lowered until rank × events, and rank × items, fit these budgets.
 _RANKS, _EVENT_BUDGET, _ITEM_BUDGET = (64, 768), 8e8, 3.2e7
-# Users × items × rank, for its own lists: past this, only the most rated items are listed. All have signals.
-_LISTING_BUDGET, _LEAST_LISTED = 5e11, 2000
+# Its own lists cost users × items × rank. They cover as many of the most rated items as the first budget
+# allows, or the second if it takes more to hold this share of the events. All items have signals.
+_LISTING_BUDGETS, _LISTED_SHARE, _LEAST_LISTED = (1.2e11, 5e11), 0.8, 2000
 # Few passes leave the vectors a little blurred, which does the lists good.
 _PASSES = 3
 # Keeps an item or a user with one rating from being a taste of its own.
@@ -35,6 +35,7 @@ _SMOOTHING = 5.0
 _HALF_LIFE = 3
 # BLAS rounds the same for every row of a product whose rows come in such multiples.
 _ROWS_AT_ONCE = 32
+_BLOCK_ROWS, _GRAM_PARTS = 512, 8
 
 
 class GraphFilter(Model):
@@ -55,13 +56,11 @@ class GraphFilter(Model):
         affordable = np.clip(min(_EVENT_BUDGET / (touched.nnz + 1), _ITEM_BUDGET / len(item_sizes)), *_RANKS)
         rank = int(min(affordable // 16 * 16, 3 + min(touched.shape) // 20))
         normalised = with_values(touched, np.repeat(of_users, user_sizes) * self.scale[touched.indices])
-        self.vectors = _singular_vectors(normalised, min(rank, *touched.shape), context.compute.locally)
+        self.vectors = _singular_vectors(normalised, min(rank, *touched.shape), context.compute)
         self.bounds = np.array([0, 1 / 8, 1 / 2, 1]) * self.vectors.shape[1]
         self.as_target = (history.like_shares / self.scale).astype(np.float32)
-        listed = np.argsort(-item_sizes, kind="stable")[
-            : max(_LEAST_LISTED, int(_LISTING_BUDGET / rank / len(user_sizes)))
-        ]
-        self.columns = Columns.one_each(listed, len(item_sizes))
+        listed = _worth_listing(item_sizes, rank * len(user_sizes))
+        self.columns = Columns.of(listed, len(item_sizes))
         self.listed_vectors = self.vectors[listed] * self.as_target[listed, None]
         self._sources = [history.ever, *([history.lately(_HALF_LIFE)] if history.clock else [])]
         self.bytes_per_user = 4 * len(listed)
@@ -101,7 +100,7 @@ class FilterScores:
     def _score_all(self) -> DenseScores:
         padded = np.pad(self.tastes[0], ((0, -len(self.users) % _ROWS_AT_ONCE), (0, 0)))
         values = (padded @ self.model.listed_vectors.T)[: len(self.users)]
-        return DenseScores(self.users, values, self.model.columns, SMALLEST_SCORE)
+        return DenseScores(self.users, values, self.model.columns)
 
 
 @kernel
@@ -118,27 +117,39 @@ def dots(tastes: Floats, vectors: Floats, items: Indices, bounds: Indices) -> Fl
     return found
 
 
+def _worth_listing(item_sizes: Indices, cost_per_item: int) -> Indices:
+    order = np.argsort(-item_sizes, kind="stable")
+    enough = np.searchsorted(np.cumsum(item_sizes[order]), _LISTED_SHARE * item_sizes.sum())
+    return order[: max(_LEAST_LISTED, int(np.clip(enough, *np.divide(_LISTING_BUDGETS, cost_per_item))))]
+
+
 def _singular_vectors(matrix: csr_array, rank: int, compute: Compute) -> Floats:
     """The leading right ones, by subspace iteration."""
-
-    def times(left: csr_array, right: Floats) -> Floats:
-        product = np.empty((left.shape[0], rank), np.float32)
-        blocks = compute.split(np.arange(len(product)), 4 * rank, np.diff(left.indptr) + 1.0)
-        for rows, part in zip(
-            blocks,
-            compute.map(lambda rows: times_dense(left[rows[0] : rows[-1] + 1], right), blocks),
-            strict=True,
-        ):
-            product[rows[0] : rows[-1] + 1] = part
-        return product
-
     flipped = matrix.T.tocsr()
     vectors: Floats = np.random.default_rng(0).standard_normal((matrix.shape[1], rank), np.float32)
-    with threadpool_limits(1, "blas"):  # or the rounding would depend on the number of cores
-        for _ in range(_PASSES):
-            vectors = times(flipped, times(matrix, vectors))
-            squares, turn = eigh((vectors.T @ vectors).astype(np.float64))
-            vectors = vectors @ (turn / np.sqrt(squares.clip(squares[-1] * 1e-6 + 1e-30)))[:, ::-1].astype(
-                np.float32
+    with compute.team() as each:
+
+        def by_rows(count: int, work: Callable[[slice], Floats]) -> Floats:
+            """The blocks do not depend on the number of threads, so neither does the rounding."""
+            product = np.empty((count, rank), np.float32)
+            each(lambda rows: np.copyto(product[rows], work(rows)), _slices(count))
+            return product
+
+        def times(left: csr_array, right: Floats) -> Floats:
+            return by_rows(left.shape[0], lambda rows: times_dense(left[rows], right))
+
+        def orthonormal(basis: Floats) -> Floats:
+            parts = np.array_split(basis, _GRAM_PARTS)
+            squares, turn = eigh(
+                np.sum(each(lambda part: part.T @ part, parts), axis=0, dtype=np.float64), driver="evd"
             )
+            turn = (turn / np.sqrt(squares.clip(squares[-1] * 1e-6 + 1e-30)))[:, ::-1].astype(np.float32)
+            return by_rows(len(basis), lambda rows: basis[rows] @ turn)
+
+        for _ in range(_PASSES):
+            vectors = orthonormal(times(flipped, times(matrix, vectors)))
     return vectors
+
+
+def _slices(count: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS)]

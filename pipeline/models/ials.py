@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Indices, entry_rows
-from nightrec.pipeline.models.model import SMALLEST_SCORE, Context, Model
+from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
 MOST_ITEMS = 20_000
@@ -33,7 +33,7 @@ class Ials(Model):
 
         history, compute = context.history, context.compute
         items = history.most_rated(MOST_ITEMS)
-        self._columns = Columns.one_each(items, history.data.item_count)
+        self._columns = Columns.of(items, history.data.item_count)
         self.bytes_per_user = 8 * len(items)
         self._users = np.zeros((history.data.user_count, 0))
         self._items = np.zeros((len(items), 0))
@@ -60,4 +60,4 @@ class Ials(Model):
         return len(context.history.data.liked) <= _MOST_RATINGS_IN_BLEND
 
     def scores(self, users: Indices) -> DenseScores:
-        return DenseScores(users, self._users[users] @ self._items.T, self._columns, SMALLEST_SCORE)
+        return DenseScores(users, (self._users[users] @ self._items.T).astype(np.float32), self._columns)

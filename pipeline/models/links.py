@@ -73,6 +73,8 @@ def _follow(
     place_of, hits = np.full(width, -1, np.int16), np.empty(width + 1, np.uint32)
     owned, last = sources.items.members, len(sources.items.members) - 1
     for row, user in enumerate(lists.users):
+        if not lists.lengths[row]:
+            continue
         total, recent, latest, strongest = found[0, row], found[1, row], found[2, row], found[3, row]
         for place in range(lists.lengths[row]):
             place_of[lists.items[row, place]] = place

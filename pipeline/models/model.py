@@ -18,9 +18,6 @@ from nightrec.pipeline.ranking.scores import Scores
 from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons
 from nightrec.pipeline.settings import Settings
 
-# Anything less is rounding, not evidence.
-SMALLEST_SCORE = 1e-6
-
 
 @dataclass(frozen=True)
 class Context:
@@ -109,7 +106,3 @@ class Model(ABC):
 
 def without_text(context: Context) -> str | None:
     return None if context.alike.nnz else "the items have no text or features in common"
-
-
-def without_order(context: Context) -> str | None:
-    return None if context.history.clock else "too few ratings have a time of their own"

@@ -20,7 +20,7 @@ from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.ranking.scores import Columns, DenseScores
+from nightrec.pipeline.ranking.scores import Groups
 from nightrec.pipeline.reasons.causes import by_features
 from nightrec.pipeline.reasons.wording import Reason, Reasons
 from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
@@ -52,7 +52,7 @@ class NaiveBayes(Model):
         self._sizes, self._variables_of_size = np.unique(self._values_per_variable, return_counts=True)
         # Items with the same features are of one kind, and share a score.
         self.kinds, kind_of_item = _distinct_rows(data.features.outcomes)
-        self.columns = Columns(kind_of_item, data.by_popularity)
+        self.groups = Groups(kind_of_item, data.by_popularity)
         self.bytes_per_user = 8 * (self.kinds.shape[0] + 3 * self.kinds.shape[1])
         self._counts = np.arange(np.diff(data.ratings.indptr).max() + 1)
 
@@ -125,13 +125,11 @@ class NaiveBayesScores:
 
     def best(self, length: int, rules: Rules) -> Lists:
         log_odds = self._log_odds(np.arange(self.model.kinds.shape[0])[None])
-        lists = DenseScores(self.users, log_odds, self.model.columns, self.model.least_log_odds).best(
-            length, rules
-        )
+        lists = self.model.groups.best(self.users, log_odds, self.model.least_log_odds, length, rules)
         return lists._replace(scores=expit(lists.scores) * lists.filled)
 
     def at(self, items: Indices) -> Floats:
-        log_odds = self._log_odds(self.model.columns.of_item[items])
+        log_odds = self._log_odds(self.model.groups.of_item[items])
         return np.nan_to_num(log_odds, posinf=_CERTAIN, neginf=-_CERTAIN)
 
     def _log_odds(self, wanted: Indices) -> Floats:

@@ -9,11 +9,12 @@ from scipy.sparse import csr_array, vstack
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, pattern
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.heap import ENTRY, Heap, offer
+from nightrec.pipeline.compute.intrinsics import prefetch
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.dataset.log import DISLIKE
 from nightrec.pipeline.models.links import LinkModel, link_signals
-from nightrec.pipeline.models.model import Context, without_order
+from nightrec.pipeline.models.model import Context
 
 # Two events of one user are linked when at most this many steps apart, more weakly for each step. A longer
 # reach finds more links, and blurs the order.
@@ -26,6 +27,7 @@ _NEIGHBORS = 100
 _HALF_LIFE = 3
 # Best-sellers follow everything, so counts are divided by these powers of the smoothed totals.
 _SMOOTHING, _SOURCE_POWER, _TARGET_POWER = 5, -0.5, -0.3
+_LOOK_AHEAD = 4
 
 
 class _Sequences(NamedTuple):
@@ -48,7 +50,7 @@ class Sequels(LinkModel):
 
     @classmethod
     def obstacle(cls, context: Context, config: None) -> str | None:
-        return without_order(context)
+        return None if context.history.clock else "too few ratings have a time of their own"
 
 
 def _links(history: History, compute: Compute) -> csr_array:
@@ -80,7 +82,12 @@ def _find_followers(sequences: _Sequences, sources: Indices, heaps: Heap) -> Ind
     counts = np.zeros(len(sources), np.int64)
     for row, source in enumerate(sources):
         found, turns, user = 0, 0, -1
-        for place in places[starts[source] : starts[source + 1]]:
+        for entry in range(starts[source], starts[source + 1]):
+            # An item's events lie all over the log, and the processor cannot guess which come next.
+            place, soon = places[entry], np.int64(places[min(entry + _LOOK_AHEAD, len(places) - 1)])
+            for near in range(soon - _REACH, soon + _REACH + 1, _REACH):
+                prefetch(users, near)
+                prefetch(items, near)
             # One user's hundredth purchase of it says less than another's first.
             turns, user = turns + 1 if users[place] == user else 1, users[place]
             for direction, strength in ((1, 1.0 / turns), (-1, _BACKWARDS / turns)):

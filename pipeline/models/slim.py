@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, keep_entries, with_values
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import kernel
+from nightrec.pipeline.dataset.history import pair_weights
 from nightrec.pipeline.models.links import LinkModel, link_signals
 from nightrec.pipeline.models.model import Context
 from nightrec.pipeline.similarity.engine import AllPairs, Search
@@ -32,8 +33,7 @@ class Slim(LinkModel):
 
     def __init__(self, context: Context, config: None) -> None:
         history, touched = context.history, context.history.touched
-        sizes = np.maximum(np.diff(touched.indptr), 1)
-        weights = sizes**-0.5 * sizes.sum() / np.sqrt(sizes).sum()  # a busy user counts for less per pair
+        weights = pair_weights(np.diff(touched.indptr))
         counts = touched.T @ weights
         penalised = counts * (1 + _DROPOUT) + _PENALTY
         # With these values and norms the engine's cosine is XᵀX + Λ, scaled to have ones on its diagonal.

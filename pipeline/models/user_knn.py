@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from nightrec.pipeline.arrays import Indices
+import numpy as np
+
+from nightrec.pipeline.arrays import Indices, with_values
 from nightrec.pipeline.models.item_knn import knn_search, without_values
 from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.scores import ProductScores
@@ -18,7 +20,7 @@ class UserKnn(Model):
         data, known = context.history.data, context.neighbors.get("user_knn")
         # With a search in place of its result, only the users that are scored have neighbours found.
         self._likes, self._neighbors = (
-            data.likes,
+            with_values(data.likes, np.ones(data.likes.nnz)),
             AllPairs(data.ratings, [search]) if known is None else known,
         )
 

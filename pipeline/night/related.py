@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Indices
 from nightrec.pipeline.db import schema
@@ -30,8 +30,7 @@ class Next:
     rules: Rules
 
     def lists(self, items: Indices, length: int) -> Lists:
-        own = eye_array(self.links.shape[0], format="csr")[items]
-        return ProductScores(items, own, self.links).best(length, self.rules)
+        return ProductScores.of_rows(self.links, items).best(length, self.rules)
 
 
 @dataclass(frozen=True)

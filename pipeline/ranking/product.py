@@ -3,22 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
-from nightrec.pipeline.compute.heap import level
-from nightrec.pipeline.compute.intrinsics import PILES, nth_peak, prefetch
+from nightrec.pipeline.compute.intrinsics import BATCH, prefetch
 from nightrec.pipeline.compute.kernels import inlined, kernel
-from nightrec.pipeline.ranking.top_k import Picker, begin, is_full, pick_from_items
+from nightrec.pipeline.ranking.screening import Room, pick_from_scores
+from nightrec.pipeline.ranking.top_k import Picker
 
-# Scores are screened this many at a time, a bit each.
-_BATCH = 64
 # A right factor with so few cells is quicker to add up with its zeros in place.
 _SMALL = 2**16
 # Looking at every item beats going over a row's terms again, once they are this share of the items.
 _DENSE_SHARE = 0.25
-_PER_PART = 20
 _LOOK_AHEAD, _LINKS_AHEAD = 4, 64
 
 
@@ -38,11 +34,6 @@ class Product(NamedTuple):
         return cls(Ragged.of(left), left.data.astype(np.float64), Ragged.of(right), right.data, small)
 
 
-class _Scored(NamedTuple):
-    items: Indices
-    scores: Floats
-
-
 @kernel
 def product_at(product: Product, items: Indices) -> Floats:
     totals, scores = np.zeros(product.small_right.shape[1]), np.empty(items.shape)
@@ -57,52 +48,25 @@ def product_at(product: Product, items: Indices) -> Floats:
 
 
 @kernel
-def pick_from_product(picker: Picker, product: Product) -> None:
-    room = len(picker.closed_until) + _BATCH
-    every = _Scored(np.arange(room, dtype=np.uint32), np.zeros(room))
-    met, hopeful = [_Scored(np.empty(room, np.uint32), np.empty(room)) for _ in range(2)]
-    _pick(picker, product, every, met, hopeful)
-
-
-@inlined
-def _pick(picker: Picker, product: Product, every: _Scored, met: _Scored, hopeful: _Scored) -> None:
-    """Between rows, all scores in `every` are 0. So are those past a row's end, which a batch may reach."""
-    rated, totals, item_count = picker.rules.rated, every.scores, len(picker.closed_until)
+def pick_from_product(
+    picker: Picker, product: Product, every_item: Indices, totals: Floats, room: Room
+) -> None:
+    """Between rows, all `totals` are 0. So are the BATCH past the last item."""
+    rated = picker.rules.rated
     for row, user in enumerate(picker.lists.users):
-        steps = _add_row(product, row, totals)
+        is_dense = _add_row(product, row, totals) > _DENSE_SHARE * len(every_item)
         # They score high, and would set the bar above what is open.
         for item in rated.members[rated.starts[user] : rated.starts[user + 1]]:
             totals[item] = 0
-        if steps > _DENSE_SHARE * item_count:
-            scored, count = every, item_count
+        if is_dense:
+            items, scores, count = every_item, totals, len(every_item)
         else:
-            scored, count = met, _move_row(product, row, totals, met)
-            for n in range(count, count + _BATCH):
-                met.scores[n] = 0
-
-        begin(picker, row)
-        # The few above a bar nearly always fill the list. If the rules turn too many away, all are tried.
-        bar = _bar(scored.scores, count, len(picker.heap))
-        while True:
-            kept = _screen(scored, count, bar, hopeful)
-            pick_from_items(picker, row, hopeful.items[:kept], hopeful.scores)
-            if is_full(picker, row) or not bar:
-                break
-            bar = 0.0
-        for n in range(count if count == item_count else 0):
+            items, scores, count = room.items, room.scores, _move_row(product, row, totals, room)
+            for n in range(count, count + BATCH):
+                scores[n] = 0
+        pick_from_scores(picker, row, items, scores, count, room)
+        for n in range(count * is_dense):
             totals[n] = 0
-
-
-@inlined
-def _bar(scores: Floats, count: int, wanted: int) -> float:
-    """At least `wanted` scores reach it, or else it is 0. For a long list, several parts each give some."""
-    parts = (wanted + _PER_PART - 1) // _PER_PART
-    if parts == 1:
-        return nth_peak(scores[: count + PILES - 1], wanted)  # type: ignore[no-any-return]
-    bar, size = np.inf, count // parts
-    for part in range(parts):
-        bar = min(bar, nth_peak(scores[part * size : (part + 1) * size], (wanted + parts - 1) // parts))
-    return bar
 
 
 @inlined
@@ -131,7 +95,7 @@ def _add_row(product: Product, row: int, totals: Floats) -> int:
 
 
 @inlined
-def _move_row(product: Product, row: int, totals: Floats, met: _Scored) -> int:
+def _move_row(product: Product, row: int, totals: Floats, met: Room) -> int:
     """Move the row's scores to `met`, and return its length. An item met again is listed again, with 0.
 
     Listing each item once, while adding up, is slower: every write would wait to learn its place.
@@ -142,20 +106,3 @@ def _move_row(product: Product, row: int, totals: Floats, met: _Scored) -> int:
             met.items[count], met.scores[count], totals[item] = item, totals[item], 0
             count += np.uint64(1)
     return np.int64(count)  # type: ignore[return-value]
-
-
-@inlined
-def _screen(met: _Scored, count: int, bar: float, hopeful: _Scored) -> int:
-    """Copy the items whose score is above 0 and beats or ties with `bar`, and return how many they are."""
-    kept, least = np.uint64(0), level(bar)
-    for start in range(0, count, _BATCH):
-        bits = np.uint64(0)
-        for bit in range(_BATCH):
-            score = met.scores[np.uint64(start + bit)]
-            bits |= np.uint64((level(score) >= least) & (score > 0)) << np.uint64(bit)
-        while bits:
-            place = np.uint64(start) + trailing_zeros(bits)
-            bits &= bits - np.uint64(1)
-            hopeful.items[kept], hopeful.scores[kept] = met.items[place], met.scores[place]
-            kept += np.uint64(1)
-    return np.int64(kept)  # type: ignore[return-value]

@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Floats, Indices, Mask
+from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.ranking.lists import Lists
 
 # More units learn finer rules, and cost time for every candidate of every user.
@@ -18,9 +19,9 @@ _HIDDEN_UNITS = 32
 # With fewer lists than these, the linear weights and the hidden layer would only learn noise.
 LEAST_LISTS, _LISTS_FOR_HIDDEN_LAYER = 10, 400
 # Passes over the examples, within these bounds on the steps. More fit the examples better, and cost time.
-_EPOCHS, _STEPS = 20, (200, 1200)
+_EPOCHS, _STEPS = 10, (250, 600)
 _LISTS_PER_STEP = 64
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.02
 # Divided by the number of lists: the less there is to learn from, the nearer the weights stay to their start.
 _WEIGHT_DECAY = 10.0
 # Below this many lists the decay grows faster still: there are then about as many signals as examples.
@@ -37,19 +38,16 @@ class Examples(NamedTuple):
     gains: Floats
 
     @classmethod
-    def of(cls, candidates: Lists, signals: Floats, gains: Floats) -> "Examples":
+    def of(cls, present: Mask, signals: Floats, gains: Floats) -> "Examples":
         return cls(
             np.rint(signals.clip(-_LARGEST, _LARGEST) / _UNIT).astype(np.int16),
-            candidates.filled,
+            present,
             gains.astype(np.float32),
         )
 
     @classmethod
     def join(cls, parts: "Iterable[Examples]") -> "Examples":
         return cls(*(np.concatenate(each) for each in zip(*parts, strict=True)))
-
-    def take(self, rows: Mask) -> "Examples":
-        return Examples(self.signals[rows], self.present[rows], self.gains[rows])
 
 
 class Ranker(NamedTuple):
@@ -89,8 +87,7 @@ class Ranker(NamedTuple):
 
     def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
         hidden = inputs @ self.into_hidden
-        hidden += self.bias
-        np.maximum(hidden, 0, out=hidden)
+        _activate(hidden.reshape(inputs.size // len(self.linear), len(self.bias)), self.bias)
         return inputs @ self.linear + hidden @ self.out_of_hidden, hidden
 
     def gradient(self, inputs: Floats, present: Mask, targets: Floats) -> "Ranker":
@@ -98,14 +95,29 @@ class Ranker(NamedTuple):
         scores, hidden = self._forward(inputs)
         expected = _softmax(scores.reshape(present.shape), present) * targets.sum(axis=1, keepdims=True)
         errors = (expected - targets).ravel() / len(targets)
-        passed = (hidden > 0).astype(errors.dtype)
-        passed *= errors[:, None]
+        out_of_hidden = errors @ hidden
+        _pass_back(errors, hidden)
         return Ranker(
             linear=errors @ inputs,
-            into_hidden=inputs.T @ passed * self.out_of_hidden,
-            bias=np.ones_like(errors) @ passed * self.out_of_hidden,
-            out_of_hidden=errors @ hidden,
+            into_hidden=(hidden.T @ inputs).T * self.out_of_hidden,
+            bias=np.ones_like(errors) @ hidden * self.out_of_hidden,
+            out_of_hidden=out_of_hidden,
         )
+
+
+@kernel
+def _activate(hidden: Floats, bias: Floats) -> None:
+    for row in range(len(hidden)):
+        for unit in range(len(bias)):
+            hidden[row, unit] = max(hidden[row, unit] + bias[unit], np.float32(0))
+
+
+@kernel
+def _pass_back(errors: Floats, hidden: Floats) -> None:
+    """Replace each active unit's output with its row's error."""
+    for row, error in enumerate(errors):
+        for unit in range(hidden.shape[1]):
+            hidden[row, unit] = error * np.float32(hidden[row, unit] > 0)
 
 
 def as_chances(candidates: Lists, scores: Floats) -> Lists:
@@ -152,8 +164,9 @@ def _descend(examples: Examples, start: Ranker, rows: Indices) -> Ranker:
     decay = _WEIGHT_DECAY / lists * max(1, _FEW_LISTS / lists) ** 0.5
     steps = int(np.clip(_EPOCHS * lists / _LISTS_PER_STEP, *_STEPS))
     factors, offsets = (np.tile(each, examples.gains.shape[1]) for each in (scale * _UNIT, mean * scale))
-    for step in range(1, steps + 1):
-        batch = rows[random.integers(lists, size=min(lists, _LISTS_PER_STEP))]
+    size = min(lists, _LISTS_PER_STEP)
+    turns = np.concatenate([random.permutation(rows) for _ in range(-(-steps * size // lists))])
+    for step, batch in enumerate(turns[: steps * size].reshape(steps, size), start=1):
         inputs = examples.signals[batch].reshape(len(batch), -1).astype(np.float32)
         inputs *= factors
         inputs -= offsets

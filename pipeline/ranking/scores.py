@@ -1,16 +1,18 @@
 """The shapes in which models give scores for a block of users. None is ever all users × all items."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, pattern
+from nightrec.pipeline.compute.intrinsics import BATCH
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.product import Product, pick_from_product, product_at
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.ranking.top_k import Picker, pick_from_columns, pick_in_order
+from nightrec.pipeline.ranking.screening import Room, pick_from_dense
+from nightrec.pipeline.ranking.top_k import Picker, pick_from_groups, pick_in_order
 
 _DEEPEST = 2000
 
@@ -33,50 +35,67 @@ class ProductScores:
 
     def best(self, length: int, rules: Rules) -> Lists:
         lists = Lists.empty(self.users, length)
-        pick_from_product(Picker.of(lists, rules), Product.of(self.left, self.right))
+        count, product = self.right.shape[1], Product.of(self.left, self.right)
+        every_item, totals = np.arange(count, dtype=np.uint32), np.zeros(count + BATCH)
+        pick_from_product(Picker.of(lists, rules), product, every_item, totals, Room.of(count))
         return lists
+
+    @classmethod
+    def of_rows(cls, links: csr_array, items: Indices) -> "ProductScores":
+        """Each item's own links."""
+        places = np.ones(len(items)), items, np.arange(len(items) + 1)
+        return cls(items, csr_array(places, shape=(len(items), links.shape[0])), links)
 
     def at(self, items: Indices) -> Floats:
         return product_at(Product.of(self.left, self.right), items.astype(np.int32, order="C"))
 
 
-class Columns:
-    """Which items each column of a dense block of scores stands for."""
+class Columns(NamedTuple):
+    """Which item each column of a dense block of scores stands for."""
 
-    def __init__(self, column_of_item: Indices, tie_order: Indices | None = None) -> None:
-        """Items may share a column, or have none (-1). Equal scores follow `tie_order`, else the ids."""
-        self.of_item = column_of_item
-        self.tie_order = np.arange(len(column_of_item), dtype=np.int32) if tie_order is None else tie_order
-        in_order = column_of_item[self.tie_order]
-        shape = column_of_item.max(initial=-1) + 1, len(in_order)
-        self.members = Ragged.of(pattern(in_order[in_order >= 0], np.flatnonzero(in_order >= 0), shape))
+    items: Indices
+    of_item: Indices  # -1 for an item that has none
 
     @classmethod
-    def one_each(cls, items: Indices, item_count: int) -> "Columns":
-        column_of_item = np.full(item_count, -1)
-        column_of_item[items] = np.arange(len(items))
-        return cls(column_of_item)
+    def of(cls, items: Indices, item_count: int) -> "Columns":
+        of_item = np.full(item_count, -1)
+        of_item[items] = np.arange(len(items))
+        return cls(items.astype(np.uint32), of_item)
 
 
 @dataclass
 class DenseScores:
-    """A score for each user and column. Scores below `floor`, and NaN, are not listed."""
+    """A score for each user and column. Only those clearly above 0 are listed."""
 
     users: Indices
     values: Floats
     columns: Columns
-    floor: float = -np.inf
 
     def best(self, length: int, rules: Rules) -> Lists:
-        lists, values = Lists.empty(self.users, length), np.ascontiguousarray(self.values)
-        pick_from_columns(
-            Picker.of(lists, rules), values, self.floor, self.columns.members, self.columns.tie_order
+        lists, (items, column_of) = Lists.empty(self.users, length), self.columns
+        pick_from_dense(
+            Picker.of(lists, rules), self.values, items, column_of, rules.listable[items], Room.of(len(items))
         )
         return lists
 
     def at(self, items: Indices) -> Floats:
         columns = self.columns.of_item[items]
         return np.where(columns >= 0, np.take_along_axis(self.values, columns, axis=1), 0)
+
+
+class Groups:
+    """Items that share their scores."""
+
+    def __init__(self, group_of_item: Indices, tie_order: Indices) -> None:
+        self.of_item, self._tie_order = group_of_item, tie_order
+        shape = group_of_item.max(initial=-1) + 1, len(tie_order)
+        self._members = Ragged.of(pattern(group_of_item[tie_order], np.arange(len(tie_order)), shape))
+
+    def best(self, users: Indices, scores: Floats, floor: float, length: int, rules: Rules) -> Lists:
+        """From a score for each user and group. Scores below `floor`, and NaN, are not listed."""
+        lists = Lists.empty(users, length)
+        pick_from_groups(Picker.of(lists, rules), scores, floor, self._members, self._tie_order)
+        return lists
 
 
 @dataclass

@@ -41,22 +41,22 @@ def pick_from_candidates(picker: Picker, candidates: Lists) -> None:
 
 
 @kernel
-def pick_from_columns(
-    picker: Picker, scores: Floats, floor: float, columns: Ragged, tie_order: Indices
+def pick_from_groups(
+    picker: Picker, scores: Floats, floor: float, groups: Ragged, tie_order: Indices
 ) -> None:
-    """Each column scores a group of items, given as rising positions in `tie_order`."""
+    """The groups of items are given as rising positions in `tie_order`."""
     for row in range(len(scores)):
         begin(picker, row)
         while not is_full(picker, row):
             heap = picker.heap[picker.lists.lengths[row] :]
             size, least, values = 0, floor - PRECISION / 2, scores[row]
-            for column in range(len(values)):
-                if values[column] >= least:
-                    for position in columns.members[columns.starts[column] : columns.starts[column + 1]]:
+            for group in range(len(values)):
+                if values[group] >= least:
+                    for position in groups.members[groups.starts[group] : groups.starts[group + 1]]:
                         if _is_open(picker, row, tie_order[position]):
-                            if not would_keep(heap, size, values[column], position):
+                            if not would_keep(heap, size, values[group], position):
                                 break  # nor the rest of the group, which ties with it
-                            size = offer(heap, size, values[column], position, values[column], 0)
+                            size = offer(heap, size, values[group], position, values[group], 0)
                     least = bar(heap, size, least)
             sort_best_first(heap, size)
             for entry in heap[:size]:

@@ -6,7 +6,6 @@ So text decides, and the audience breaks its ties. Without text, the audience al
 """
 
 import numpy as np
-from scipy.sparse import eye_array
 
 from nightrec.pipeline.arrays import Indices
 from nightrec.pipeline.models.graph_filter import GraphFilter, dots
@@ -26,12 +25,11 @@ class Alternatives:
         assert isinstance(slim, LinkModel)
         assert isinstance(tastes, GraphFilter)
         self._links, self._rules = (context.alike, slim.links), rules
-        self._same = eye_array(len(rules.listable), format="csr")
         self._vectors = tastes.vectors
         self._lengths = np.sqrt(np.einsum("ij,ij->i", tastes.vectors, tastes.vectors)).clip(1e-6)
 
     def lists(self, items: Indices, length: int) -> Lists:
-        by_text, by_audience = (ProductScores(items, self._same[items], links) for links in self._links)
+        by_text, by_audience = (ProductScores.of_rows(links, items) for links in self._links)
         lists = nominate(
             [(by_text, CANDIDATES), (by_audience, CANDIDATES // 2)], self._rules, width_for(length)
         )

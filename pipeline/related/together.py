@@ -7,7 +7,7 @@ learned from the latest baskets, which are held out.
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, entry_rows, with_values
 from nightrec.pipeline.dataset.history import History
@@ -49,7 +49,7 @@ class BoughtTogether:
     def __init__(self, context: Context, rules: Rules, ranker: Ranker = _START) -> None:
         history, count = context.history, context.history.data.item_count
         (items, ages, weights), self._ranker, self._rules = find_baskets(history), ranker, rules
-        self._alike, self._same, sizes = context.alike, eye_array(count, format="csr"), np.diff(items.indptr)
+        self._alike, sizes = context.alike, np.diff(items.indptr)
         self._shared: list[csr_array] = []
         self._totals: list[Floats] = []
         for half_life in _HALF_LIVES[: 1 + bool(ages.any())]:
@@ -65,13 +65,13 @@ class BoughtTogether:
         self._sizes = np.log((items.T @ np.ones(len(sizes)) + 2) / (items.T @ (1 / sizes) + 1))
 
     def candidates(self, items: Indices, length: int) -> tuple[Lists, Floats]:
-        shared = [ProductScores(items, self._same[items], links) for links in self._shared]
+        shared = [ProductScores.of_rows(links, items) for links in self._shared]
         lists = nominate([(scores, CANDIDATES) for scores in shared], self._rules, width_for(length))
         ever, lately = (scores.at(lists.items) for scores in (shared[0], shared[-1]))
         # A few recent baskets, or one customer's, move the recent share only a little from the long one.
         evidence = np.exp(self._totals[-1][items, None])
         counts = np.log(ever + 1e-4), np.log((evidence * lately + ever) / (evidence + 1) + 1e-4)
-        likeness = ProductScores(items, self._same[items], self._alike).at(lists.items)
+        likeness = ProductScores.of_rows(self._alike, items).at(lists.items)
         of_others = [
             each[lists.items] for each in (self._totals[0], self._totals[-1], *self._trends, self._sizes)
         ]
@@ -104,7 +104,7 @@ def learn_together(tonight: Context, rules: Rules) -> Ranker:
     earlier = BoughtTogether(replace(tonight, history=History(data.keep(~held)), fitted={}), rules)
     lists, signals = earlier.candidates(later.indices[lines], 1)
     found = gains(lists._replace(users=baskets[lines]), later) / np.diff(later.indptr)[baskets[lines], None]
-    learned = fit_ranker(Examples.of(lists, signals, found), _START, found.sum(axis=1) > 0)
+    learned = fit_ranker(Examples.of(lists.filled, signals, found), _START, found.sum(axis=1) > 0)
     # What few cases teach is partly luck, and must not outvote a pair that is always bought together.
     doubt = 2 * _LEAST_CASES / (2 * _LEAST_CASES + len(lines))
     return Ranker.mix((doubt, 1 - doubt), (_START, learned))

@@ -41,7 +41,8 @@ _LEAST_BANDS, _MOST_BANDS = 4, 16  # per thread
 # What lanes cost, counted in visits to a shared column: per entry and group of lanes, and per pair.
 _LANE_COSTS = 5.0, 1.5
 _LANE_TILE = 256
-# Less work than this is not worth compiling another kernel for.
+# Less work than this is not worth compiling another kernel for. The most general one does it.
+_LEAST_WORK_TO_SPECIALISE = 2e6
 _LEAST_WORK_FOR_LANES = 1e7
 
 # Single precision holds whole numbers up to this exactly.
@@ -89,10 +90,12 @@ class AllPairs:
             each.neighbors for each in searches
         )
         self._width = max(MEASURES[search.measure].needs for search in searches)
-        has_values = self._width is not Needs.OVERLAP
-        values = (
-            compact(matrix.data) if has_values else Values(np.ones(matrix.nnz, np.int8), 1.0, True, False)
-        )
+        if _is_small(matrix):
+            self._width, values = Needs.VALUES, Values(matrix.data.astype(np.float64), 1.0, False, True)
+        elif self._width is Needs.OVERLAP:
+            values = Values(np.ones(matrix.nnz, np.int8), 1.0, True, False)
+        else:
+            values = compact(matrix.data)
         matrix = type(matrix)((values.numbers, matrix.indices, matrix.indptr), shape=matrix.shape)
         by_row, by_column = matrix.tocsr(), matrix.tocsc()
         rows, columns = Ragged.of(by_row), Ragged.of(by_column)
@@ -236,6 +239,12 @@ class AllPairs:
         for_cache = -(-rows * self._width * np.dtype(self._counter).itemsize // _TILE_BYTES)
         tiles = max(int(min(for_cache, typical_column / _SHORTEST_RUN)), -(-rows // LARGEST_TILE))
         return -(-rows // (tiles * BATCH)) * BATCH
+
+
+def _is_small(matrix: Any) -> bool:
+    if matrix.nnz > _LEAST_WORK_TO_SPECIALISE / 20:
+        return False
+    return bool((np.diff(matrix.tocsc().indptr) ** 2.0).sum() < _LEAST_WORK_TO_SPECIALISE)
 
 
 def _room(counter: Any, matrix: Any) -> int:

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Examples, Ranker, fit_ranker
 
 
@@ -28,9 +27,7 @@ def test_it_learns_which_signal_to_trust_for_which_user():
     signals = np.random.default_rng(0).normal(size=(4500, 10, 3)).astype(np.float32)
     signals[:, :, 2] = np.arange(4500)[:, None] % 2
     best = np.where(signals[:, :, 2] > 0, signals[:, :, 0], signals[:, :, 1]).argmax(axis=1)
-    examples = Examples.of(
-        Lists(None, signals[:, :, 0], None, np.full(4500, 10)), signals, np.arange(10) == best[:, None]
-    )
+    examples = Examples.of(np.ones((4500, 10), bool), signals, np.arange(10) == best[:, None])
     ranker = fit_ranker(examples, Ranker.fixed([0, 0, 0]), np.arange(4500) < 4000)
     assert (ranker.scores(signals[4000:]).argmax(axis=1) == best[4000:]).mean() > 0.85
 

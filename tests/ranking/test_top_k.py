@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, eye_array
 
 from nightrec.pipeline.arrays import Ragged
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.ranking.scores import Columns, DenseScores, ProductScores, SharedScores
+from nightrec.pipeline.ranking.scores import Columns, DenseScores, Groups, ProductScores, SharedScores
 from tests.site import dataset
 
 ITEMS = range(9)
@@ -47,8 +47,7 @@ def test_every_shape_of_scores_gives_the_greedy_list(scores, tags, barred, unava
     table = np.tile(values, (len(users), 1))
     for shape in (
         ProductScores(users, eye_array(len(users), format="csr"), csr_array(table)),
-        DenseScores(users, table, Columns(np.arange(9))),
-        DenseScores(users, np.tile(np.arange(max(scores) + 1.0), (len(users), 1)), Columns(np.array(scores))),
+        DenseScores(users, table[:, ::-1].astype(np.float32), Columns.of(np.arange(9)[::-1], 9)),
         SharedScores(users, values, np.array(order, np.int32)),
     ):
         lists = shape.best(length, Rules.of(data, {"tag": cap}))
@@ -56,10 +55,15 @@ def test_every_shape_of_scores_gives_the_greedy_list(scores, tags, barred, unava
             own[:count].tolist() for own, count in zip(lists.items, lists.lengths, strict=True)
         ] == expected
         assert (shape.at(lists.items) == lists.scores)[lists.filled].all()
+    by_group = np.tile(np.arange(max(scores) + 1.0), (len(users), 1))
+    groups = Groups(np.array(scores), np.arange(9, dtype=np.int32))
+    assert (
+        groups.best(users, by_group, 0.0, length, Rules.of(data, {"tag": cap})).items == lists.items
+    ).all()
 
 
 @pytest.mark.parametrize("item_count", [70, 3000])
-@pytest.mark.parametrize("length", [1, 10, 40])
+@pytest.mark.parametrize("length", [1, 10, 40, 150])
 @pytest.mark.parametrize("share_available", [1, 0.2])
 def test_a_product_gives_the_lists_of_its_dense_scores(item_count, length, share_available):
     """Sized to reach each way of adding up a row. Tenths tie, but their sums differ in the last bit."""
@@ -74,7 +78,7 @@ def test_a_product_gives_the_lists_of_its_dense_scores(item_count, length, share
     product = ProductScores(users, left, right)
     lists = product.best(length, rules)
 
-    expected = DenseScores(users, table, Columns(np.arange(item_count)), floor=0.05).best(length, rules)
+    expected = Groups(*[np.arange(item_count, dtype=np.int32)] * 2).best(users, table, 0.05, length, rules)
     np.testing.assert_array_equal(lists.items, expected.items)
     np.testing.assert_allclose(lists.scores, expected.scores)
     np.testing.assert_allclose(product.at(lists.items), np.take_along_axis(table, lists.items, axis=1))

@@ -13,7 +13,7 @@ from nightrec.pipeline.evaluation.splits import Split
 from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.model import Context, Model
-from nightrec.pipeline.ranking.candidates import union
+from nightrec.pipeline.ranking.candidates import CANDIDATES, union
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Examples
 from nightrec.pipeline.ranking.rules import Rules
@@ -56,7 +56,9 @@ def _best(model: Model | Blend, length: int, rules: Rules, users: Indices) -> Li
 
 
 def _examples(blend: Blend, rules: Rules, truth: csr_array, users: Indices) -> tuple[Indices, Examples]:
-    lists, signals = blend.scores(users).candidates(1, rules)
+    scores = blend.scores(users)
+    lists = scores.nominate(rules, CANDIDATES)
     found = gains(lists, truth)
     teaches = found.sum(axis=1) > 0
-    return users[teaches], Examples.of(lists, signals, found).take(teaches)
+    signals = blend.describe(scores, lists._replace(lengths=lists.lengths * teaches), lists.lengths)
+    return users[teaches], Examples.of(lists.filled[teaches], signals[teaches], found[teaches])

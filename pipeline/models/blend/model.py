@@ -79,9 +79,10 @@ class Blend:
         candidates = union([own, *others], count)
         signals = self.describe(scores, candidates, usual.lengths)
         raw = self.ranker.scores(signals)
-        of_all = as_chances(candidates, raw)
         chosen = [first.choose(as_chances(candidates._replace(lengths=own.lengths), raw))]
-        chosen += [each.choose(of_all) for each in requests[1:]]
+        if requests[1:]:
+            of_all = as_chances(candidates, raw)
+            chosen += [each.choose(of_all) for each in requests[1:]]
         listed = union(chosen, count)
         weights = candidates._replace(lengths=usual.lengths).filled / usual.lengths.clip(1)[:, None]
         ordinary = weights[:, None, :].astype(np.float32) @ signals
@@ -128,13 +129,11 @@ class BlendScores:
             [(self.parts[name], each.nominations) for name, each in self.blend.members.items()], rules, width
         )
 
-    def candidates(self, length: int, rules: Rules) -> tuple[Lists, Floats]:
-        """For lists of up to `length`, with their signals."""
-        lists = self.nominate(rules, width_for(length))
-        return lists, self.blend.describe(self, lists, lists.lengths)
-
     def best(self, length: int, rules: Rules) -> Lists:
-        return best_of(self.blend.ranker.rank(*self.candidates(length, rules)), length, rules)
+        lists = self.nominate(rules, width_for(length))
+        return best_of(
+            self.blend.ranker.rank(lists, self.blend.describe(self, lists, lists.lengths)), length, rules
+        )
 
 
 def _at(values: Any, lists: Lists, among: Lists, item_count: int) -> Any:

@@ -28,14 +28,15 @@ MOST_USERS = 8000
 LEAST_USERS = 100
 # More splits give the ranker more to learn from. Each of a kind steps further back in time than the last.
 _FURTHER_SPLITS = {
-    HoldOut.FUTURE: (HoldOut.LATEST, HoldOut.FUTURE, HoldOut.LATEST, HoldOut.FUTURE),
+    HoldOut.FUTURE: (HoldOut.LATEST, HoldOut.FUTURE),
     HoldOut.LATEST: (HoldOut.LATEST,) * 4,
     HoldOut.RANDOM: (HoldOut.RANDOM,) * 3,
 }
 # Each split costs a fit of every model, so together the further ones may hold only this many events. A user
 # costs as much as many events.
 _FURTHER_EVENTS, _EVENTS_PER_USER = 4_000_000, 30
-_ENOUGH_EXAMPLES = 6000  # of a kind
+# With this many lists to learn from, only a split of a new kind is worth its time.
+_ENOUGH_EXAMPLES = 6000
 # A cut in time shows what is in season, and users' latest events what follows what. Each teaches a ranker of
 # its own, and the second has this share of the score.
 _LATEST_SHARE = 0.36
@@ -110,7 +111,8 @@ def _further_splits(first: Split, so_far: list[Lesson], allow_repeats: bool) -> 
     size = len(first.train.events.items) + _EVENTS_PER_USER * first.train.user_count
     earliest = dict.fromkeys(HoldOut, first.train)
     for seed, kind in enumerate(_FURTHER_SPLITS[first.kind][: _FURTHER_EVENTS // size], start=1):
-        if sum(len(lesson.users) for lesson in so_far if lesson.kind is kind) < _ENOUGH_EXAMPLES:
+        is_new = all(lesson.kind is not kind for lesson in so_far)
+        if is_new or sum(len(lesson.users) for lesson in so_far) < _ENOUGH_EXAMPLES:
             yield (further := split(earliest[kind], kind, allow_repeats, seed))
             earliest[kind] = first.train if kind is HoldOut.RANDOM else further.train
 
@@ -130,10 +132,11 @@ def _fit_rankers(lessons: list[Lesson], test_users: Indices, start: Ranker, cont
     if kind is HoldOut.FUTURE and np.count_nonzero(~is_first_kind) < LEAST_USERS:
         share = 0
     subsets = [
-        rows & own for rows in (~np.isin(users, test_users), True) for own in (is_first_kind, ~is_first_kind)
+        rows & own for rows in (True, ~np.isin(users, test_users)) for own in (is_first_kind, ~is_first_kind)
     ]
-    fitted = list(context.compute.locally.map(partial(fit_ranker, examples, start), subsets, uses_blas=True))
-    return [Ranker.mix((1 - share, share), pair) for pair in (fitted[:2], fitted[2:])]
+    with context.compute.team() as each:
+        fitted = each(partial(fit_ranker, examples, start), subsets)
+    return [Ranker.mix((1 - share, share), pair) for pair in (fitted[2:], fitted[:2])]
 
 
 def _sample(users: Indices, count: int) -> Indices:
