@@ -6,7 +6,7 @@ from nightrec.pipeline.night.evaluation import evaluate, learn
 from nightrec.pipeline.night.experiment import run_experiment
 from nightrec.pipeline.night.lists import fit_models, write_lists
 from nightrec.pipeline.night.outcomes import record_outcomes
-from nightrec.pipeline.night.related import write_related
+from nightrec.pipeline.night.related import learn_baskets, write_related
 from nightrec.pipeline.night.run import Published, Run
 from nightrec.pipeline.night.similarities import write_similar_items, write_similar_users
 from nightrec.pipeline.night.site import read_guarded
@@ -21,10 +21,11 @@ def night(run: Run, force: bool = False) -> Published:
     users = stage("similar users", write_similar_users, run, site)
     # Nested, so that the models of the held-out split are freed before tonight's are fitted.
     evaluation = stage("evaluate", evaluate, site, stage("learn", learn, site))
+    together = stage("learn from baskets", learn_baskets, site)
     neighbors = items.neighbors | users.neighbors
     fitted = stage("fit models", fit_models, site, evaluation.recipe, neighbors, control)
     lists = stage("write lists", write_lists, run, site, fitted)
-    related = stage("related items", write_related, run, site, fitted.models)
+    related = stage("related items", write_related, run, site, fitted.lister.models, together)
     record = site.record + items.record + users.record + evaluation.record + lists + related
     published = stage("publish", run.publish, record, evaluation.figures)
     # The lists are out, so these two may fail without failing the night.

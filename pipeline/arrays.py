@@ -29,6 +29,19 @@ def pattern(rows: Indices, columns: Indices, shape: tuple[int, int]) -> csr_arra
     return csr_array((np.ones(len(rows), bool), places), shape=shape).astype(np.float32)
 
 
+def from_lists(counts: Indices, columns: Indices, values: NDArray[Any], width: int) -> csr_array:
+    """A row for each of several lists laid end to end."""
+    return csr_array(
+        (values, columns, np.append(0, np.cumsum(counts)).astype(np.int32)), shape=(len(counts), width)
+    )
+
+
+def values_at(matrix: csr_array, columns: Indices) -> NDArray[Any]:
+    """`columns` has a row for each row of the matrix."""
+    rows = np.repeat(np.arange(len(columns)), columns.shape[1])
+    return np.asarray(matrix[rows, columns.ravel()].reshape(columns.shape))
+
+
 def with_values(matrix: csr_array, values: NDArray[Any]) -> csr_array:
     """The same stored entries, with other values."""
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)

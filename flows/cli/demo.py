@@ -3,13 +3,14 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
 import typer
 
 from nightrec.flows.cli.results import Subject, show, similar
 from nightrec.flows.cli.run import run_night
-from nightrec.flows.cli.terminal import say
+from nightrec.flows.cli.terminal import remark, say
 from nightrec.pipeline.errors import NightrecError
 
 SETTINGS = """# Written by `nightrec demo`.
@@ -36,9 +37,6 @@ def demo(
     folder: Annotated[Path, typer.Option(help="Where to keep the shop.")] = Path("nightrec-demo"),
 ) -> None:
     """Run a night on a sample shop, in a SQLite file of its own."""
-    from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.db.loading import store
-    from nightrec.pipeline.db.migrate import upgrade
     from nightrec.pipeline.db.sources import titles
     from nightrec.pipeline.sample_shop import sample_shop
     from nightrec.pipeline.settings import ENV_PREFIX, FILE_NAME, load_settings
@@ -49,14 +47,13 @@ def demo(
     config = folder / FILE_NAME
     _claim(folder, config)
     settings = load_settings(config)
-    database, shop = Database.of(settings), sample_shop()
-    upgrade(database)
-    store(database, shop, replace=True)
+    shop = sample_shop()
+    database = _stock(config, shop)
     sizes = (
         f"{len(shop['items'])} products, {len(shop['ratings']):,} ratings and {len(shop['events']):,} events"
     )
     say(f"Made a shop with {sizes} in {folder}.")
-    run_night(config, force=True)
+    run_night(config, force=True, meanwhile=lambda: _rehearse(shop))
 
     say(f"\nFor {USER}", "bold")
     show(USER, config=config)
@@ -66,11 +63,36 @@ def demo(
     say(f"\nBought with {titles(settings, [ITEM])[ITEM]}", "bold")
     similar(Subject.ITEM, ITEM, relation="bought_together", limit=5, config=config)
     say(
-        f"\nThe lists are tables. Try this in `sqlite3 {shlex.quote(str(folder / database.path.name))}`:",
+        f"\nThe lists are tables. Try this in `sqlite3 {shlex.quote(str(folder / database.name))}`:",
         "bold",
     )
     say(QUERY)
     say(f"\nTo see the run in the Prefect UI: nightrec serve --no-schedule -c {shlex.quote(str(config))}")
+
+
+def _stock(config: Path, shop: dict[str, Any]) -> Path:
+    """Fill the database that the settings name, and give its file."""
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.db.loading import store
+    from nightrec.pipeline.db.migrate import upgrade
+    from nightrec.pipeline.settings import load_settings
+
+    database = Database.of(load_settings(config))
+    upgrade(database)
+    store(database, shop, replace=True)
+    return database.path
+
+
+def _rehearse(shop: dict[str, Any]) -> None:
+    """A night on a copy of the shop compiles the numeric code, which need not wait for Prefect."""
+    from nightrec.flows.api import run
+
+    remark("  Starting Prefect and compiling numeric code. Later runs reuse both.", "dim")
+    with TemporaryDirectory() as folder:
+        config = Path(folder) / "rehearsal.toml"
+        config.write_text(SETTINGS)
+        _stock(config, shop)
+        run(config)
 
 
 def _claim(folder: Path, config: Path) -> None:

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +13,9 @@ import typer
 from nightrec.flows.cli.terminal import ConfigOption, remark, say
 from nightrec.pipeline.errors import NightrecError
 
+# Compiling makes millions of objects, and Python would search for garbage after every 700.
+_OBJECTS_BETWEEN_SEARCHES = 50_000
+
 
 def run(
     config: ConfigOption = None,
@@ -22,8 +25,11 @@ def run(
     run_night(config, force)
 
 
-def run_night(config: Path | None, force: bool = False) -> None:
-    """Run the flow, with progress and a summary on the terminal. Raises unless it published."""
+def run_night(config: Path | None, force: bool = False, meanwhile: Callable[[], None] = lambda: None) -> None:
+    """Run the flow, with progress and a summary on the terminal. Raises unless it published.
+
+    `meanwhile` is called while the Prefect server starts.
+    """
     with _loading_libraries():
         from nightrec.pipeline.settings import load_settings
 
@@ -35,6 +41,7 @@ def run_night(config: Path | None, force: bool = False) -> None:
             from nightrec.flows.cli.foreground import run_in_foreground
             from nightrec.pipeline.db.database import Database
 
+        meanwhile()
         run_in_foreground(server, Database.of(settings), str(settings.file) if config else None, force)
 
 
@@ -88,4 +95,5 @@ def _loading_libraries() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
         gc.enable()

@@ -52,9 +52,9 @@ class Dataset:
     def liked(self) -> Mask:
         """One per stored rating. A rating outranks a dislike, and that a purchase."""
         values: Floats = self.pairs.values
-        return np.where(np.isnan(values), ~self.pairs.disliked, values >= self.scale.liked_from)
+        return np.where(np.isnan(values), ~self.pairs.disliked, values >= np.float64(self.scale.liked_from))
 
-    @cached_property
+    @property
     def seen(self) -> csr_array:
         """1 for everything that a user rated or bought."""
         return with_values(self.ratings, np.ones(self.ratings.nnz, np.float32))

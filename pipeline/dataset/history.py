@@ -23,8 +23,8 @@ _NEGLIGIBLE = 0.02
 _PRIOR_RATINGS = 5
 # An item is shunned if most of its raters scorned it, and it has under this share of the usual likes.
 _SHUNNED_SHARE = 0.25
-# In counts of likes, a user with more items than this share of the users counts for less per item.
-_USUAL_USERS = 0.99
+# A user with more items, or baskets, than this share of the users counts for less for each.
+USUAL_USERS = 0.99
 
 
 def fading(half_life: float) -> Floats:
@@ -108,7 +108,7 @@ class History:
         """`lately`, with no fading."""
         return self.lately(np.inf) if self.viewed else self.interests
 
-    @cached_property
+    @property
     def touched(self) -> csr_array:
         """1 for everything that a user rated, bought or viewed."""
         return self.data.seen.maximum(self.ever) if self.viewed else self.data.seen
@@ -175,7 +175,7 @@ class History:
             )[1]
         ]
         _, orders, order_sizes = np.unique(log.occasions[rows], return_inverse=True, return_counts=True)
-        usual = max(np.quantile(self.user_sizes, _USUAL_USERS, method="higher"), 1)
+        usual = max(np.quantile(self.user_sizes, USUAL_USERS, method="higher"), 1)
         of_users = np.repeat(
             (usual / self.user_sizes.clip(usual)).astype(np.float32), np.diff(self.data.likes.indptr)
         )

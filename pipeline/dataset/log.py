@@ -108,8 +108,8 @@ def sum_up(log: Log, first_kind: int, last_kind: int, item_count: int) -> Pairs:
     room = np.count_nonzero(wanted)
     items, latest = np.empty(room, np.int32), np.empty(room, np.int32)
     starts = np.zeros(len(log.starts) - 1, np.int32)
-    pairs = Pairs(starts, items, np.full(room, np.nan), np.zeros(room, bool), latest)
-    given = np.empty(0) if log.values is None else log.values
+    given = np.empty(0, np.float32) if log.values is None else log.values
+    pairs = Pairs(starts, items, np.full(room, np.nan, given.dtype), np.zeros(room, bool), latest)
     _find_pairs(log.starts, log.items, log.kinds, given, wanted, np.full(item_count, -1, np.int32), pairs)
     places = np.arange(starts[-1], dtype=np.int32), items[: starts[-1]].copy(), starts
     order = csr_array(places, shape=(log.user_count, item_count))

@@ -51,10 +51,17 @@ def put_in_order(rows: Rows, user_count: int) -> Log:
             clock = Clock.SHARED
     times -= times.max()
     days_ago = np.multiply(times, -1 / DAY, dtype=np.float32)[order]
-    values = None if rows.values is None else rows.values[order]
+    values = None if rows.values is None else _narrowed(rows.values)[order]
     return Log(
         starts, rows.items[order], rows.kinds[order], values, days_ago, occasions, clock, len(orders) > 0
     )
+
+
+def _narrowed(values: Floats) -> Floats:
+    """In single precision, if that loses nothing. Stars then take half the memory."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values
 
 
 def _tell_rows_apart(times: Floats) -> bool:

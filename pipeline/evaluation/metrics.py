@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Mask
+from nightrec.pipeline.arrays import Floats, Mask, values_at
 from nightrec.pipeline.dataset.data import Dataset
 from nightrec.pipeline.ranking.lists import Lists
 
@@ -12,10 +12,7 @@ METRICS = ("ndcg", "recall", "precision", "coverage", "novelty")
 
 def gains(lists: Lists, truth: csr_array) -> Floats:
     """What `truth` holds for each place."""
-    found = truth[lists.users][
-        np.repeat(np.arange(len(lists.users)), lists.items.shape[1]), lists.items.ravel()
-    ]
-    return np.asarray(found.reshape(lists.items.shape) * lists.filled)
+    return np.asarray(values_at(truth[lists.users], lists.items) * lists.filled)
 
 
 def hits(lists: Lists, truth: csr_array) -> Mask:

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, keep_entries
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, keep_entries, values_at
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.dataset.log import GOAL, Clock
@@ -85,8 +85,7 @@ class HabitScores(ProductScores):
 
     def habits_at(self, items: Indices) -> Habits:
         """All 0 for an item that the user never bought."""
-        places = self.places[np.repeat(np.arange(len(items)), items.shape[1]), items.ravel()]
-        return Habits(*np.pad(self.habits, ((0, 0), (1, 0)))[:, places.reshape(items.shape)])
+        return Habits(*np.pad(self.habits, ((0, 0), (1, 0)))[:, values_at(self.places, items)])
 
 
 class BuyAgain(Model):

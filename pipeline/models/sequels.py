@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, pattern
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, from_lists, pattern
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.heap import ENTRY, Heap, offer
 from nightrec.pipeline.compute.intrinsics import prefetch
@@ -71,8 +71,7 @@ def _link(sequences: _Sequences, sources: Indices) -> csr_array:
     heaps = np.empty((len(sources), _NEIGHBORS), ENTRY)
     counts = _find_followers(sequences, sources, heaps)
     kept = heaps[np.arange(_NEIGHBORS) < counts[:, None]]
-    parts = kept["value"].copy(), kept["index"].copy(), np.append(0, np.cumsum(counts)).astype(np.int32)
-    return csr_array(parts, shape=(len(sources), len(sequences.as_target)))
+    return from_lists(counts, kept["index"].copy(), kept["value"].copy(), len(sequences.as_target))
 
 
 @kernel

@@ -10,12 +10,11 @@ from scipy.sparse import csr_array
 from nightrec.pipeline.db import schema
 from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
-from nightrec.pipeline.models.model import Model
 from nightrec.pipeline.models.popular import Popular
 from nightrec.pipeline.models.registry import BLEND, MODELS, fit
 from nightrec.pipeline.night.lister import Control, Filler, Lister, Made, Slot
 from nightrec.pipeline.night.record import Record
-from nightrec.pipeline.night.rows import in_key_order, list_rows, model_list_rows
+from nightrec.pipeline.night.rows import in_key_order, list_rows, model_list_rows, owners_of
 from nightrec.pipeline.night.run import Run
 from nightrec.pipeline.night.site import Site
 from nightrec.pipeline.ranking.lists import VISITOR, Lists
@@ -27,7 +26,6 @@ POPULAR_DEPTH = 10
 
 @dataclass(frozen=True)
 class Fitted:
-    models: Mapping[str, Model]
     lister: Lister
     record: Record
 
@@ -60,7 +58,7 @@ def fit_models(
         if name != BLEND and name not in models
     )
     lister = Lister(slots, models, blend, stored, context.history.shunned, winner, control)
-    return Fitted(models, lister, Record(notes=notes))
+    return Fitted(lister, Record(notes=notes))
 
 
 def write_lists(run: Run, site: Site, fitted: Fitted) -> Record:
@@ -88,8 +86,14 @@ def write_lists(run: Run, site: Site, fitted: Fitted) -> Record:
         for made, own in site.context.compute.map_rows(lister, users, lister.bytes_per_user):
             parts = [(lister.slots[slot].shelf.name, each) for slot, each in made]
             stocked |= {shelf for shelf, each in parts if each.lists.lengths.any()}
-            write(in_key_order([(each.lists, rows_of(each, "")) for shelf, each in parts if not shelf]))
-            if on_shelves := [(each.lists, rows_of(each, shelf)) for shelf, each in parts if shelf]:
+            write(
+                in_key_order(
+                    [(owners_of(each.lists), rows_of(each, "")) for shelf, each in parts if not shelf]
+                )
+            )
+            if on_shelves := [
+                (owners_of(each.lists), rows_of(each, shelf)) for shelf, each in parts if shelf
+            ]:
                 write_shelves(in_key_order(on_shelves))
             if own:
                 write_own(model_list_rows(own, names))

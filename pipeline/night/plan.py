@@ -10,6 +10,7 @@ import numpy as np
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.dataset.data import Dataset
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.night.shelves import BEST_VALUES
 from nightrec.pipeline.settings import Settings
 from nightrec.pipeline.similarity.measures import MEASURES, Needs
 
@@ -51,7 +52,8 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
 
     neighbors = np.inf if wanted.neighbors == "all" else wanted.neighbors
     steps, rows = {}, {}
-    for side, matrix in (("items", data.seen.T), ("users", data.seen)):
+    seen = data.seen
+    for side, matrix in (("items", seen.T), ("users", seen)):
         steps[side], pairs = _estimate(matrix, neighbors)
         rows[side] = pairs * len(measures)
     if data.features.exist:
@@ -70,7 +72,9 @@ def make_plan(data: Dataset, settings: Settings, compute: Compute) -> Plan:
     list_rows = data.user_count * min(config.top_k, data.item_count) * (1 + len(config.also_store))
     for shelf in settings.shelves.values():
         list_rows += (
-            data.user_count * min(shelf.top_k or config.top_k, data.item_count) * (3 if shelf.per else 1)
+            data.user_count
+            * min(shelf.top_k or config.top_k, data.item_count)
+            * (BEST_VALUES if shelf.per else 1)
         )
     list_rows += (
         data.item_count * min(settings.related.top_k, data.item_count) * len(settings.related.relations)

@@ -16,6 +16,7 @@ from nightrec.pipeline.night.rows import related_rows
 from nightrec.pipeline.night.run import Run
 from nightrec.pipeline.night.site import Site
 from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.ranker import Ranker
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import ProductScores
 from nightrec.pipeline.related.alternatives import NEEDS, Alternatives
@@ -42,17 +43,27 @@ class Relator:
         return {name: relation.lists(items, self.length) for name, relation in self.relations.items()}
 
 
-def fit_relations(site: Site, fitted: Mapping[str, Model]) -> Relator:
+def learn_baskets(site: Site) -> Ranker | None:
+    """How to rank what is bought together."""
+    is_wanted = "bought_together" in site.settings.related.relations
+    return learn_together(site.context, _rules(site)) if is_wanted else None
+
+
+def _rules(site: Site) -> Rules:
+    rules = Rules.for_items(site.rules.listable & ~site.context.history.shunned)
+    return rules._replace(capped_values=site.rules.capped_values, caps=site.rules.caps)
+
+
+def fit_relations(site: Site, fitted: Mapping[str, Model], together: Ranker | None) -> Relator:
     """`fitted` are models that need not be fitted again."""
     wanted, context = site.settings.related.relations, replace(site.context, fitted=fitted)
-    rules = Rules.for_items(site.rules.listable & ~context.history.shunned)
-    rules = rules._replace(capped_values=site.rules.capped_values, caps=site.rules.caps)
+    rules = _rules(site)
     follower = "sequels" if context.history.clock else "slim"
     needs = [*NEEDS * ("alternative" in wanted), *[follower] * ("next" in wanted)]
     context = replace(context, fitted=fit(needs, context, usual_configs(site.settings)))
     relations: dict[str, BoughtTogether | Alternatives | Next] = {}
-    if "bought_together" in wanted:
-        relations["bought_together"] = BoughtTogether(context, rules, learn_together(context, rules))
+    if together:
+        relations["bought_together"] = BoughtTogether(context, rules, together)
     if "alternative" in wanted:
         relations["alternative"] = Alternatives(context, rules)
     if "next" in wanted and isinstance(model := context.fitted[follower], LinkModel):
@@ -60,8 +71,8 @@ def fit_relations(site: Site, fitted: Mapping[str, Model]) -> Relator:
     return Relator(relations, site.settings.related.top_k)
 
 
-def write_related(run: Run, site: Site, fitted: Mapping[str, Model]) -> Record:
-    relator, items = fit_relations(site, fitted), np.arange(site.data.item_count, dtype=np.int32)
+def write_related(run: Run, site: Site, fitted: Mapping[str, Model], together: Ranker | None) -> Record:
+    relator, items = fit_relations(site, fitted, together), np.arange(site.data.item_count, dtype=np.int32)
     with run.writing(schema.related_items) as write:
         if relator.relations:
             for lists in site.context.compute.map_rows(relator, items, BoughtTogether.bytes_per_user):

@@ -32,7 +32,7 @@ def neighbor_rows(found: Mapping[str, Neighbors], kind: str, ids: pa.Array) -> p
 def list_rows(lists: Lists, names: Names) -> pa.Table:
     return pa.table(
         {
-            "user_id": _user_ids(_owners(lists), names),
+            "user_id": _user_ids(owners_of(lists), names),
             "rank": ranks_within(lists.lengths),
             "item_id": names.items.take(lists.items[lists.filled]),
             "score": lists.scores[lists.filled],
@@ -42,7 +42,7 @@ def list_rows(lists: Lists, names: Names) -> pa.Table:
 
 def model_list_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
     return _interleave(
-        {model: (_owners(own), list_rows(own, names)) for model, own in lists.items()}, "model"
+        {model: (owners_of(own), list_rows(own, names)) for model, own in lists.items()}, "model"
     )
 
 
@@ -50,14 +50,15 @@ def related_rows(lists: Mapping[str, Lists], names: Names) -> pa.Table:
     columns = ["item_id", "rank", "other_item_id", "score"]
     of_items = replace(names, users=names.items)
     parts = {
-        name: (_owners(own), list_rows(own, of_items).rename_columns(columns)) for name, own in lists.items()
+        name: (owners_of(own), list_rows(own, of_items).rename_columns(columns))
+        for name, own in lists.items()
     }
     return _interleave(parts, "relation")
 
 
-def in_key_order(parts: Sequence[tuple[Lists, pa.Table]]) -> pa.Table:
-    """Databases write fastest in key order."""
-    owners = np.concatenate([_owners(lists) for lists, _ in parts])
+def in_key_order(parts: Sequence[tuple[Indices, pa.Table]]) -> pa.Table:
+    """One table, by each row's owner and then by part. Databases write fastest in key order."""
+    owners = np.concatenate([owners for owners, _ in parts])
     return pa.concat_tables(rows for _, rows in parts).take(np.argsort(owners, kind="stable"))
 
 
@@ -65,13 +66,14 @@ def _user_ids(users: Indices, names: Names) -> pa.Array:
     return names.users.take(pa.array(users, mask=users == VISITOR)).fill_null("")
 
 
-def _owners(lists: Lists) -> Indices:
+def owners_of(lists: Lists) -> Indices:
     return np.repeat(lists.users, lists.lengths)
 
 
 def _interleave(parts: Mapping[str, tuple[Indices, pa.Table]], label: str) -> pa.Table:
-    """One table in key order, which databases write fastest: by owner, then by the part's name."""
-    ordered = sorted(parts.items())
-    tables = [rows.append_column(label, pa.repeat(name, len(rows))) for name, (_, rows) in ordered]
-    owners = np.concatenate([owners for _, (owners, _) in ordered])
-    return pa.concat_tables(tables).take(np.argsort(owners, kind="stable"))
+    return in_key_order(
+        [
+            (owners, rows.append_column(label, pa.repeat(name, len(rows))))
+            for name, (owners, rows) in sorted(parts.items())
+        ]
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Mask
+from nightrec.pipeline.arrays import Floats, Indices, Mask, from_lists
 
 # The user of a list that is meant for everyone.
 VISITOR = -1
@@ -32,10 +32,7 @@ class Lists(NamedTuple):
 
     def to_matrix(self, width: int) -> csr_array:
         """The scores, a row for each list."""
-        starts = np.append(0, np.cumsum(self.lengths)).astype(np.int32)
-        return csr_array(
-            (self.scores[self.filled], self.items[self.filled], starts), shape=(len(self.users), width)
-        )
+        return from_lists(self.lengths, self.items[self.filled], self.scores[self.filled], width)
 
     def copy(self) -> "Lists":
         return Lists(self.users, self.items.copy(), self.scores.copy(), self.lengths.copy())

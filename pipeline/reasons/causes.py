@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, keep_entries
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, keep_entries, values_at
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.features import Features
 from nightrec.pipeline.dataset.history import RATED, VIEWED
@@ -17,8 +17,7 @@ _MUCH_ALIKE = 0.25
 
 def because_of(causes: Indices, likes: csr_array) -> Reasons:
     """Name these items, where they are not -1. `likes` is `History.likes`, with a row for each list."""
-    rows = np.repeat(np.arange(len(causes)), causes.shape[1])
-    ways = likes[rows, causes.ravel().clip(0)].reshape(causes.shape) * (causes >= 0)
+    ways = values_at(likes, causes.clip(0)) * (causes >= 0)
     options = (
         UNKNOWN,
         *(Reason(f"Because you {verb} ", Subject.ITEM) for verb in ("liked", "chose", "viewed")),

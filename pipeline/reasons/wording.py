@@ -74,6 +74,6 @@ class Wording:
 
 
 def feature_phrase(feature: str, value: str) -> str:
-    """Such as "Sci-Fi", or "items whose price is 10 to 20"."""
+    """Such as "Sci-Fi", or "items whose colour is red"."""
     stands_alone = _SPEAKS_FOR_ITSELF.search(feature) and len(value) > 1 and value[0].isalpha()
     return value if stands_alone else f"items whose {feature.replace('_', ' ')} is {value}"

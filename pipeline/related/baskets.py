@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, pattern, ranks_within
+from nightrec.pipeline.arrays import Floats, Mask, pattern, ranks_within
 from nightrec.pipeline.dataset.data import Dataset
-from nightrec.pipeline.dataset.history import History
+from nightrec.pipeline.dataset.history import USUAL_USERS, History
 from nightrec.pipeline.dataset.log import GOAL, RATING, Clock
 
 # A pause this long, in days, ends a sitting.
@@ -16,8 +16,6 @@ _PAUSE = 1 / 24
 _LONGEST = 300
 # Where times only give an order, this many in a row are close together.
 _IN_A_ROW = 6
-# A user with more baskets than this share of the users counts for less per basket.
-_USUAL_USERS = 0.99
 # Only the latest lines are used. Older ones would change few lists, and cost time and memory.
 _MOST_LINES = 8_000_000
 
@@ -46,7 +44,7 @@ def find_baskets(history: History) -> Baskets:
     owners = users[opens][has_pairs]
     of_owner = np.where(owners > data.user_count, 1, np.bincount(owners)[owners])
     usual = (
-        np.quantile(np.unique(owners, return_counts=True)[1], _USUAL_USERS, method="lower")
+        np.quantile(np.unique(owners, return_counts=True)[1], USUAL_USERS, method="lower")
         if len(owners)
         else 1
     )
@@ -56,7 +54,7 @@ def find_baskets(history: History) -> Baskets:
     )
 
 
-def _is_wanted(data: Dataset) -> Floats:
+def _is_wanted(data: Dataset) -> Mask:
     """Purchases and likes."""
     log = data.log
     is_liked = False if log.values is None else (log.kinds == RATING) & (log.values >= data.scale.liked_from)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from nightrec.pipeline.arrays import Floats, Indices, ranks_within
+from nightrec.pipeline.arrays import Floats, Indices, from_lists, ranks_within
 from nightrec.pipeline.compute.heap import PRECISION
 
 
@@ -31,8 +31,7 @@ class Neighbors(NamedTuple):
 
     def to_matrix(self, width: int) -> csr_array:
         """The scores, a row for each row of the block."""
-        starts = np.append(0, np.cumsum(self.counts)).astype(np.int32)
-        return csr_array((self.scores, self.others, starts), shape=(len(self.rows), width))
+        return from_lists(self.counts, self.others, self.scores, width)
 
 
 def neighbor_matrix(blocks: Iterable[Neighbors], width: int) -> csr_array:
