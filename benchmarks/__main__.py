@@ -5,15 +5,19 @@ import platform
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks import nights, peers
+from benchmarks import beside, nights, peers
 from benchmarks.data import SHAPES, generate, read_real, with_robot_and_hit
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.settings import Settings
 
-PARTS = ("pairs", "pearson", "lists", "script", "nights", "growth", "text", "shelves", "strain")
+PARTS = ("pairs", "users", "pearson", "lists", "script", "nights", "cores", "growth", "shelves", "strain")
+PARTS_BESIDE = ("small", "large", "text", "demo")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument("--parts", nargs="+", choices=PARTS + PARTS_BESIDE, default=PARTS + PARTS_BESIDE)
+parser.add_argument(
+    "--beside", help=f"another installation's `nightrec`, for the parts {', '.join(PARTS_BESIDE)}"
+)
 parser.add_argument(
     "--shapes", nargs="*", choices=SHAPES, default=["1m", "1m-dense", "10m", "wide", "tall", "unseen"]
 )
@@ -34,6 +38,8 @@ print(f"{compute.threads} threads, {platform.machine()}, Python {platform.python
 
 if "pairs" in arguments.parts:
     peers.pairs(real | matrices, compute)
+if "users" in arguments.parts:
+    peers.pairs_of_users(generated("10m"), compute)
 if "pearson" in arguments.parts:
     peers.pearson({name: partial(generated, name) for name in ("1m", "1m-dense")}, compute)
 if "lists" in arguments.parts:
@@ -55,15 +61,25 @@ if "growth" in arguments.parts:
             nights.as_events,
             NIGHTREC_SIMILARITY__BETWEEN='["items"]',
         )
-if "text" in arguments.parts:
-    nights.default_nights_heading()
-    nights.default_night("wide, with descriptions", "SQLite", generated("wide"), nights.with_text)
+if "cores" in arguments.parts:
+    beside.cores(generated("0.7m"), compute.threads)
 if "shelves" in arguments.parts:
-    nights.default_nights_heading()
-    nights.default_night("10m, five shelves", "Postgres", generated("10m"), **nights.SHELVES)
+    nights.with_shelves(generated("10m"), arguments.databases[-1])
 if "strain" in arguments.parts:
     nights.default_nights_heading()
     nights.default_night("1m-dense, a robot and a hit", "SQLite", with_robot_and_hit(generated("1m-dense")))
     nights.default_night(
         "3m, limit 1.7 GB", "SQLite", generated("3m"), NIGHTREC_COMPUTE__MEMORY_LIMIT="1.7GB"
     )
+if arguments.beside:
+    cases = {
+        "small": [(name, "SQLite", nights.as_ratings) for name in ("0.7m", "1m")],
+        "large": [("10m", kind, nights.as_ratings) for kind in arguments.databases],
+        "text": [("wide", "SQLite", nights.with_text)],
+    }
+    if chosen := [case for part in arguments.parts for case in cases.get(part, ())]:
+        beside.nights(
+            arguments.beside, [(name, kind, generated(name), tables) for name, kind, tables in chosen]
+        )
+    if "demo" in arguments.parts:
+        beside.first_demo(arguments.beside)

@@ -1,6 +1,7 @@
 """Whole nights, from database to database, through the `nightrec` command."""
 
 import json
+import re
 import sqlite3
 import statistics
 import subprocess
@@ -14,13 +15,12 @@ from typing import Any
 
 import numpy as np
 import psycopg
+import pyarrow.parquet
 from scipy.sparse import csr_array
 
 from benchmarks.data import events_table, features_table, items_table, ratings_table
 from benchmarks.timing import NIGHTREC, Timing, heading, row, time_command
 from nightrec.pipeline.db.database import Database
-from nightrec.pipeline.db.loading import store
-from nightrec.pipeline.db.migrate import upgrade
 from nightrec.pipeline.db.runs import published_run
 from nightrec.pipeline.settings import load_settings
 from tests.postgres import PostgresServer
@@ -46,6 +46,7 @@ SHELVES = {
         }
     )
 }
+ONE_LIST = "SELECT * FROM nightrec_recommendations WHERE user_id = :user ORDER BY rank"
 Tables = Callable[[csr_array], dict[str, Any]]
 
 
@@ -63,14 +64,15 @@ def as_events(matrix: csr_array) -> dict[str, Any]:
 
 
 class Shop:
-    """A filled database, and a folder with its settings."""
+    """A database that this `nightrec` has filled, and a folder with its settings."""
 
-    def __init__(self, folder: Path, url: str, ratings: csr_array, tables: Tables) -> None:
-        self.folder, self.url = folder, url
+    def __init__(self, folder: Path, url: str, tables: dict[str, Any], nightrec: str) -> None:
+        self.folder, self.url, self.nightrec = folder, url, nightrec
         (folder / "nightrec.toml").write_text(f'database_url = "{url}"')
         self.database = Database.of(load_settings(folder / "nightrec.toml"))
-        upgrade(self.database)
-        store(self.database, tables(ratings))
+        for name, rows in tables.items():
+            pyarrow.parquet.write_table(rows, folder / "rows.parquet")
+            time_command([nightrec, "load", name, "rows.parquet"], folder)
         if not self.database.is_sqlite:
             self.ask("VACUUM ANALYZE", "CHECKPOINT", "SELECT 1")
 
@@ -84,7 +86,10 @@ class Shop:
             return [connection.execute(statement) for statement in statements][-1].fetchone()[0]
 
     def night(self, timing: Timing | None = None, **variables: str) -> Timing:
-        return time_command([NIGHTREC, "run"], self.folder, timing, **variables)
+        return time_command([self.nightrec, "run"], self.folder, timing, **variables)
+
+    def stages(self) -> dict[str, float]:
+        return published_run(self.database)["timings"]
 
     def stored_and_logged(self) -> np.ndarray:
         """Gigabytes in the database, and written to Postgres's WAL so far."""
@@ -95,15 +100,17 @@ class Shop:
 
 
 @contextmanager
-def shop(kind: str, ratings: csr_array, tables: Tables = as_ratings) -> Iterator[Shop]:
+def shop(
+    kind: str, ratings: csr_array, tables: Tables = as_ratings, nightrec: str = NIGHTREC
+) -> Iterator[Shop]:
     """With a Prefect server up. Postgres has its default settings, fsync included."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = (
             f"sqlite:///{folder}/shop.db" if kind == "SQLite" else stack.enter_context(PostgresServer("")).url
         )
-        filled = Shop(folder, url, ratings, tables)
-        serve = [NIGHTREC, "serve", "--no-schedule", "--port", "0"]
+        filled = Shop(folder, url, tables(ratings), nightrec)
+        serve = [nightrec, "serve", "--no-schedule", "--port", "0"]
         server = stack.enter_context(subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE))
         stack.callback(server.terminate)
         server.stdout.readline()
@@ -111,7 +118,7 @@ def shop(kind: str, ratings: csr_array, tables: Tables = as_ratings) -> Iterator
 
 
 def against_a_script(ratings: csr_array, databases: list[str], rounds: int = 2) -> None:
-    heading("Database to database", "Database", "nightrec", "Script", "Ratio", "Pairs of users add")
+    heading("Database to database", "Database", "nightrec", "Script", "Ratio")
     for kind in databases:
         with shop(kind, ratings) as site:
             for _ in range(2):  # compiles the kernels, and gives each timed night an old run to prune
@@ -127,20 +134,7 @@ def against_a_script(ratings: csr_array, databases: list[str], rounds: int = 2) 
                     site.ask(f"SELECT sum(score) FROM {by}_{table} {where}") for by in ("nightrec", "script")
                 ]
                 np.testing.assert_allclose(*totals, rtol=1e-3)
-            with_users = site.night(
-                **TEXTBOOK_NIGHT
-                | {
-                    "NIGHTREC_SIMILARITY__MEASURES": '["euclidean", "pearson", "jaccard"]',
-                    "NIGHTREC_SIMILARITY__BETWEEN": '["items", "users"]',
-                }
-            )
-            row(
-                kind,
-                ours,
-                theirs,
-                f"{theirs.median / ours.median:.1f}x",
-                f"{with_users.median - ours.median:.0f} s",
-            )
+            row(kind, ours, theirs, f"{theirs.median / ours.median:.1f}x")
 
 
 def default_night(
@@ -150,11 +144,11 @@ def default_night(
         before = site.stored_and_logged()
         timing = site.night(**variables)
         stored, logged = site.stored_and_logged() - before
-        look_up = _look_up_milliseconds(site, ratings.shape[0])
+        look_up = _milliseconds(site, ONE_LIST, ratings.shape)
         commands = [
             time_command([NIGHTREC, *words], site.folder).median for words in (["--help"], ["show", "1"])
         ]
-        stages = {stage: round(s) for stage, s in published_run(site.database)["timings"].items() if s >= 0.5}
+        stages = {stage: round(s) for stage, s in site.stages().items() if s >= 0.5}
     row(name, kind, timing, f"{stored:.2f} GB", f"{logged:.2f} GB" if logged else "", f"{look_up:.2f} ms",
         *(f"{seconds:.2f} s" for seconds in commands), json.dumps(stages))  # fmt: skip
 
@@ -164,14 +158,26 @@ def default_nights_heading() -> None:
     heading("Default nights", "Data", "Database", *columns)
 
 
-def _look_up_milliseconds(site: Shop, users: int) -> float:
-    """The median for users who were not asked for before, each query planned anew."""
-    seconds = []
+def with_shelves(ratings: csr_array, kind: str) -> None:
+    """The two nights are a database's first and second, so neither prunes."""
+    pages = (Path(__file__).parents[1] / "docs" / "pages.md").read_text()
+    home, product, cart = re.findall(r"```sql\n(.*?)```", pages, re.DOTALL)
+    queries = {"Home": home, "Visitor's home": home.replace(":user", "''"), "Product": product, "Cart": cart}
+    heading("Five shelves", "Database", "Night", "With shelves", "They add", *queries)
+    with shop(kind, ratings) as site:
+        without, shelved = site.night(), site.night(**SHELVES)
+        times = [f"{_milliseconds(site, query, ratings.shape):.2f} ms" for query in queries.values()]
+    row(kind, without, shelved, f"{shelved.median / without.median - 1:.0%}", *times)
+
+
+def _milliseconds(site: Shop, query: str, shape: tuple[int, int]) -> float:
+    """The median for random users and items, each query planned anew."""
+    seconds, random = [], np.random.default_rng(0)
     with site.connect() as connection:
-        for user in np.random.default_rng(0).permutation(users)[:1000]:
+        for _ in range(1000):
+            ids = {name: random.integers(shape[name != ":user"]) for name in set(re.findall(r":\w+", query))}
+            filled = re.sub(r":\w+", lambda name, ids=ids: f"'{ids[name[0]]}'", query)
             start = time.perf_counter()
-            connection.execute(
-                f"SELECT * FROM nightrec_recommendations WHERE user_id = '{user}' ORDER BY rank"
-            ).fetchall()
+            connection.execute(filled).fetchall()
             seconds.append(time.perf_counter() - start)
     return 1000 * statistics.median(seconds)

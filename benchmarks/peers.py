@@ -17,6 +17,7 @@ from sklearn.preprocessing import normalize
 from sparse_dot_topn import sp_matmul_topn
 
 from benchmarks.data import features_table, genres
+from benchmarks.nights import TEXTBOOK_NIGHT, shop
 from benchmarks.timing import Timing, heading, race, row
 from nightrec.pipeline.arrays import entry_rows, ranks_within, with_values
 from nightrec.pipeline.compute.blocks import Compute
@@ -35,6 +36,11 @@ from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 
 NEIGHBORS, TOP_K, SAMPLED_USERS = 50, 10, 200
 WORK_FOR_A_HEAT = 2e10
+DEFAULT_PAIRS = {
+    "NIGHTREC_SIMILARITY__MEASURES": '["euclidean", "pearson", "jaccard"]',
+    "NIGHTREC_SIMILARITY__BETWEEN": '["users"]',
+    "NIGHTREC_SIMILARITY__SHRINKAGE": "25",
+}
 Matrices = Mapping[str, Callable[[], csr_array]]
 
 warnings.filterwarnings("ignore", module="implicit")  # it warns of a conversion that it makes itself
@@ -100,6 +106,16 @@ def _neighbor_peers(matrix: Any, measure: str, threads: int) -> dict[str, Callab
         "implicit": with_implicit,
         "sparse_dot_topn": with_sparse_dot_topn,
     }
+
+
+def pairs_of_users(ratings: csr_array, compute: Compute) -> None:
+    """The night's stage, with its three measures and its writing, beside one measure in memory."""
+    heading("Pairs of users", "nightrec", "similaripy, Jaccard alone", "Ratio")
+    with shop("SQLite", ratings) as site:
+        site.night(**TEXTBOOK_NIGHT | DEFAULT_PAIRS)
+        ours = site.stages()["similar users"]
+    (theirs,) = race(_neighbor_peers(ratings, "jaccard", compute.threads)).values()
+    row(f"{ours:.3g} s", theirs, f"{theirs.median / ours:.1f}x")
 
 
 def pearson(matrices: Matrices, compute: Compute) -> None:

@@ -20,6 +20,8 @@ Submit = Callable[[Indices], Any]
 # Larger blocks gain nothing, and fall out of the processor's cache.
 _LARGEST_BLOCK_BYTES = 32 * 2**20
 _BLOCKS_PER_WORKER = 8
+# A block of less work would take longer to start than to do. The second is for rows of unknown work.
+_LEAST_STEPS, _STEPS_PER_ROW = 100_000, 2000.0
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Compute:
     ) -> list[Indices]:
         """Cut `rows` into runs that each fit in memory, and that give every thread several turns."""
         block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (12 * self.threads))
-        work = np.ones(len(rows)) if work is None else work
-        turns = self.threads * _BLOCKS_PER_WORKER
+        work = np.full(len(rows), _STEPS_PER_ROW) if work is None else work
+        turns = min(self.threads * _BLOCKS_PER_WORKER, work.sum() / _LEAST_STEPS)
         shares = np.maximum(bytes_per_row / block_bytes, work * (turns / max(work.sum(), 1)))
         block_of_row = (np.cumsum(shares) - shares).astype(np.int64)
         cuts = np.unique((np.flatnonzero(np.diff(block_of_row)) + 1) // multiple_of * multiple_of)

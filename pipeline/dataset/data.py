@@ -52,7 +52,7 @@ class Dataset:
     def liked(self) -> Mask:
         """One per stored rating. A rating outranks a dislike, and that a purchase."""
         values: Floats = self.pairs.values
-        return np.where(np.isnan(values), ~self.pairs.disliked, values >= np.float64(self.scale.liked_from))
+        return np.where(np.isnan(values), ~self.pairs.disliked, self.scale.likes(values))
 
     @property
     def seen(self) -> csr_array:

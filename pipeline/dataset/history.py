@@ -64,7 +64,7 @@ class History:
     @cached_property
     def preference(self) -> Floats:
         """Per rating: 1 for a like, less for another in the upper half of the scale, and 0 for the rest."""
-        is_lukewarm = self.data.ratings.data >= self.data.scale.lukewarm_from
+        is_lukewarm = self.data.scale.tolerates(self.data.ratings.data)
         return np.where(self.data.liked, np.float32(1), is_lukewarm * np.float32(_LUKEWARM))
 
     @cached_property

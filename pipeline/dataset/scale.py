@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.arrays import Floats, Indices, Mask
 from nightrec.pipeline.dataset.findings import HOW_TO_FORCE, Findings
 from nightrec.pipeline.dataset.spread import (
     ENOUGH_VALUES,
@@ -32,6 +32,13 @@ class Scale:
     lukewarm_from: float
     # Plays or quantities: each row is a purchase, or a return if it is negative.
     are_counts: bool
+
+    # Beside a plain float, NumPy would compare values of single precision in that precision.
+    def likes(self, values: Floats) -> Mask:
+        return values >= np.float64(self.liked_from)
+
+    def tolerates(self, values: Floats) -> Mask:
+        return values >= np.float64(self.lukewarm_from)
 
 
 _COUNTS = Scale(-math.inf, -math.inf, are_counts=True)

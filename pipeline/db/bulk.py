@@ -49,6 +49,8 @@ def _insert_values(driver: Any, target: str, batch: pa.RecordBatch) -> None:
 
 
 def _python_values(column: pa.Array) -> Any:
+    if pa.types.is_dictionary(column.type) and len(column.dictionary) < len(column) and not column.null_count:
+        return _python_values(column.dictionary)[column.indices.to_numpy()]
     if pa.types.is_timestamp(column.type):
         # The spelling that SQLAlchemy reads, in UTC.
         column = pc.cast(column.cast(pa.timestamp("us"), safe=False), pa.string())

@@ -53,7 +53,9 @@ class Timeline:
         """A purchase that was not taken back, or a rating that is a like."""
         log = self.data.log
         is_goal: Mask = (log.kinds[rows] == GOAL) | (log.kinds[rows] == RATING)
-        return is_goal if log.values is None else is_goal & ~(log.values[rows] < self.data.scale.liked_from)
+        if log.values is None:
+            return is_goal
+        return is_goal & (np.isnan(log.values[rows]) | self.data.scale.likes(log.values[rows]))
 
     def _days_ago(self, seconds: float | Floats) -> Floats:
         """Rounded just as the log's own are, so that an event at this very time is not after it."""

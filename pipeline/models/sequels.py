@@ -63,7 +63,7 @@ def _links(history: History, compute: Compute) -> csr_array:
     places = Ragged.of(pattern(items, np.arange(len(items), dtype=np.int32), (data.item_count, len(items))))
     sizes = np.diff(places.starts) + float(_SMOOTHING)
     sequences = _Sequences(users, items, places, sizes**_SOURCE_POWER, sizes**_TARGET_POWER * data.listable)
-    blocks = compute.split(np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, sizes)
+    blocks = compute.split(np.arange(data.item_count), _NEIGHBORS * ENTRY.itemsize, 2 * _REACH * sizes)
     return vstack(list(compute.map(partial(_link, sequences), blocks)), format="csr")
 
 

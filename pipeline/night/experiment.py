@@ -17,11 +17,10 @@ from nightrec.pipeline.db.outcomes import CONTROL, TREATMENT, ExperimentResult
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.evaluation.experiment import days_left, in_control, lift
 from nightrec.pipeline.evaluation.outcomes import Timeline
-from nightrec.pipeline.models.registry import MODELS, usual_configs
 from nightrec.pipeline.night.lister import Control
 from nightrec.pipeline.night.outcomes import timeline_of
 from nightrec.pipeline.night.run import Run
-from nightrec.pipeline.night.site import Site
+from nightrec.pipeline.night.site import Site, require_usable
 from nightrec.pipeline.settings import Experiment
 
 # What users did in so many days before they joined forecasts what they do next.
@@ -40,7 +39,7 @@ def run_experiment(run: Run, site: Site) -> Control | None:
             "An experiment needs to know when things happened, and the ratings and events have no dates. "
             "Give them `rated_at` or `occurred_at`, or remove [experiment]."
         )
-    _require_usable_control(site)
+    require_usable("experiment.control", site.settings.experiment.control, site.context, site.settings)
     members = outcomes.members(run.database, config.name)
     if len(members):
         _require_same_design(run)
@@ -90,13 +89,6 @@ def _measure(config: Experiment, timeline: Timeline, members: pa.Table, users: I
         lift_high=high,
         days_left=days_left(totals, early, habits, is_control, (end - start) / DAY),
     )
-
-
-def _require_usable_control(site: Site) -> None:
-    if (name := site.settings.experiment.control) not in MODELS:
-        raise NightrecError(f"There is no model {name!r}. For experiment.control, use: {', '.join(MODELS)}.")
-    if obstacle := MODELS[name].obstacle(site.context, usual_configs(site.settings)[name]):
-        raise NightrecError(f"{name} cannot be used: {obstacle}. Choose another experiment.control.")
 
 
 def _require_same_design(run: Run) -> None:

@@ -74,12 +74,9 @@ def make_site(
     compute = replace(compute, memory_limit=spare_memory(sum(read.values()), compute.memory_limit))
     data, names, findings = build_dataset(inputs, settings, precedent)
     shelves, plan = tuple(make_shelves(data, names, inputs, settings)), make_plan(data, settings, compute)
-    context, main = (
-        Context(History(data), compute, find_alike(data.words, compute), plan.pairs_users),
-        config.model,
-    )
-    if main != BLEND and (obstacle := MODELS[main].obstacle(context, usual_configs(settings)[main])):
-        raise NightrecError(f"{main} cannot be used: {obstacle}. Choose another recommendations.model.")
+    context = Context(History(data), compute, find_alike(data.words, compute), plan.pairs_users)
+    if config.model != BLEND:
+        require_usable("recommendations.model", config.model, context, settings)
     size = {
         "users": data.user_count,
         "items": data.item_count,
@@ -91,6 +88,13 @@ def make_site(
     findings.usable(users_with_a_list=count_users_with_a_list(data, config.allow_repeats))
     counts = {"read": read, "skipped": findings.skipped, "dataset": size, **findings.counts}
     return Site(settings, names, context, shelves, plan, Record(counts, (*findings.notes, *plan.notes)))
+
+
+def require_usable(setting: str, name: str, context: Context, settings: Settings) -> None:
+    if name not in MODELS:
+        raise NightrecError(f"There is no model {name!r}. For {setting}, use: {', '.join(MODELS)}.")
+    if obstacle := MODELS[name].obstacle(context, usual_configs(settings)[name]):
+        raise NightrecError(f"{name} cannot be used: {obstacle}. Choose another {setting}.")
 
 
 def _require_known_models(settings: Settings) -> None:

@@ -57,5 +57,5 @@ def find_baskets(history: History) -> Baskets:
 def _is_wanted(data: Dataset) -> Mask:
     """Purchases and likes."""
     log = data.log
-    is_liked = False if log.values is None else (log.kinds == RATING) & (log.values >= data.scale.liked_from)
+    is_liked = False if log.values is None else (log.kinds == RATING) & data.scale.likes(log.values)
     return np.asarray((log.kinds == GOAL) | is_liked)

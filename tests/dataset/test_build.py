@@ -3,6 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from nightrec.pipeline.dataset.scale import Scale
 from nightrec.pipeline.errors import NightrecError
 from tests.site import dataset
 
@@ -80,3 +81,10 @@ def test_many_numbers_are_binned_unless_they_name_things():
     prices = {value for feature, value in data.features.labels if feature == "price"}
     assert prices == {"1 to 4", "5 to 8", "9 to 12", "13 to 16", "17 to 20", "unknown"}
     assert data.features.values_per_variable.tolist() == [20 + 1, 6]
+
+
+def test_stars_in_single_precision_are_compared_exactly():
+    data, _, _ = dataset("a: x4 y5 z0", liked_from=4.00000001)
+    assert data.ratings.dtype == np.float32
+    assert data.liked.tolist() == [False, True, False]
+    assert Scale(1, 5e-324, False).tolerates(data.ratings.data).tolist() == [True, True, False]

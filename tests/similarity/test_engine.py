@@ -22,6 +22,12 @@ matrices = st.sampled_from(SCALES).flatmap(
 )
 
 
+@pytest.fixture(autouse=True)
+def _special_kernels(monkeypatch):
+    """Matrices this small would all get the general one."""
+    monkeypatch.setattr(engine, "_LEAST_WORK_TO_SPECIALISE", 0)
+
+
 def to_matrix(rows):
     entries = [entry for row in rows for entry in sorted(row.items())]
     values = np.array([value for _, value in entries], float)
@@ -134,6 +140,12 @@ def test_meeting_each_pair_once_finds_the_same(monkeypatch, way, step):
     for whole, parts in zip(expected, zip(*blocks, strict=True), strict=True):
         for wanted, found in zip(whole, zip(*parts, strict=True), strict=True):
             np.testing.assert_allclose(np.concatenate(found), wanted, atol=1e-12)
+
+
+@given(matrices, st.sampled_from(list(MEASURES)))
+def test_the_general_kernel_agrees_with_the_oracle(monkeypatch, rows, measure):
+    monkeypatch.setattr(engine, "_LEAST_WORK_TO_SPECIALISE", np.inf)
+    assert_matches_oracle(rows, [Search(measure, 3, 1, 2.5)])
 
 
 def test_long_rows_do_not_overflow_their_sums():

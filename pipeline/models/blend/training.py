@@ -28,7 +28,7 @@ MOST_USERS = 8000
 LEAST_USERS = 100
 # More splits give the ranker more to learn from. Each of a kind steps further back in time than the last.
 _FURTHER_SPLITS = {
-    HoldOut.FUTURE: (HoldOut.LATEST, HoldOut.FUTURE),
+    HoldOut.FUTURE: (HoldOut.LATEST, HoldOut.FUTURE, HoldOut.LATEST),
     HoldOut.LATEST: (HoldOut.LATEST,) * 4,
     HoldOut.RANDOM: (HoldOut.RANDOM,) * 3,
 }
