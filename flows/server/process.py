@@ -16,8 +16,11 @@ from urllib.parse import urlsplit
 import psutil
 
 from nightrec.flows.server.home import LOOPBACK, Home
+from nightrec.pipeline.db.sqlite_cache import limit_cache
 
 KEEP_RUNS_FOR = "P90D"
+# Prefect lets each of its connections keep 80 MB of pages, which fill run by run.
+SQLITE_CACHE_BYTES = 8_000_000
 
 
 def server_settings(home: Home, address: str) -> dict[str, str]:
@@ -75,6 +78,7 @@ def serve_while_used(home: Home, start_lock: int) -> None:
 if __name__ == "__main__":
     # Starting up makes a million lasting objects and little garbage.
     gc.disable()
+    limit_cache(SQLITE_CACHE_BYTES)
     own_home = Home(Path.cwd())
     os.environ.update(server_settings(own_home, own_home.address.read_text()))
     threading.Thread(target=serve_while_used, args=(own_home, int(sys.argv[1])), daemon=True).start()
