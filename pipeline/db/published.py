@@ -14,21 +14,22 @@ MOST_IDS = 900
 
 
 def published_if_any(database: Database) -> RunRow | None:
-    """Also where nothing has made the tables yet."""
-    if database.is_sqlite and not database.path.exists():
+    """None where nothing has made the tables yet, or where a backup left out the lists."""
+    if (database.is_sqlite and not database.path.exists()) or not database.has_table(runs.name):
         return None
-    return published_run(database) if database.has_table(runs.name) else None
+    has_lists = database.fetch(select(schema.recommendations.view).limit(1))
+    run = published_run(database)
+    had_lists = run and (run["counts"] or {}).get("written", {}).get("recommendations")
+    return None if had_lists and not has_lists else run
 
 
 def baselines(database: Database, published: RunRow, most: int) -> list[RunRow]:
     """The published run, the one that it was judged against, and so on. A forced run is the last."""
     chain = [published]
-    with database.reading() as connection:
-        while len(chain) < most and (earlier := chain[-1]["counts"].get("run", {}).get("baseline")):
-            row = connection.execute(select(runs).where(runs.c.run_id == earlier)).mappings().first()
-            if row is None:
-                break
-            chain.append(dict(row))
+    while len(chain) < most and (earlier := chain[-1]["counts"].get("run", {}).get("baseline")):
+        if not (found := database.fetch(select(runs).where(runs.c.run_id == earlier))):
+            break
+        chain += found
     return chain
 
 
@@ -38,13 +39,11 @@ def first_causes(database: Database, user_ids: Sequence[str]) -> dict[str, str |
     query = select(view.c.user_id, view.c.because_item_id).where(
         view.c.user_id.in_(user_ids), view.c.rank == 1
     )
-    with database.reading() as connection:
-        return {row.user_id: row.because_item_id for row in connection.execute(query)}
+    return {row["user_id"]: row["because_item_id"] for row in database.fetch(query)}
 
 
 def popular_item_ids(database: Database) -> list[str]:
     """Those that somebody took."""
     view = schema.popular_items.view
     query = select(view.c.item_id).where(view.c.score > 0, view.c.rank <= MOST_IDS).order_by(view.c.rank)
-    with database.reading() as connection:
-        return list(connection.scalars(query))
+    return [row["item_id"] for row in database.fetch(query)]

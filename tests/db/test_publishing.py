@@ -117,6 +117,14 @@ def test_a_collapsed_input_is_refused_until_forced(site):
     assert states(site) == ["pruned", "kept", "failed", "published"]
 
 
+def test_a_backup_that_left_out_the_lists_gets_them_back_with_the_next_night(site):
+    site.fill(random_ratings(random.Random(0), 20, 20, 5)).run(**QUICK)
+    before = site.outputs()
+    site.sql(*(f"DELETE FROM {output.rows.name}" for output in schema.OUTPUTS))
+    site.run(**QUICK)
+    assert site.outputs() == before
+
+
 def test_storage_stops_growing(site, monkeypatch):
     monkeypatch.setattr(runs, "HISTORY_LENGTH", 4)
     sizes = []
