@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, configured, print_rows, say
 from nightrec.pipeline.errors import NightrecError
 
 if TYPE_CHECKING:
@@ -26,15 +26,12 @@ def explain(
     """Say why an item is on a user's list, or why it is not."""
     from nightrec.pipeline.compute.blocks import Compute
     from nightrec.pipeline.db import results
-    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.night.explanation import Explanation
     from nightrec.pipeline.night.site import read_site
-    from nightrec.pipeline.settings import load_settings
 
     if output is Format.CSV:
         raise NightrecError("An explanation has several parts, which CSV cannot hold. Use --format json.")
-    settings = load_settings(config)
-    database = Database.of(settings)
+    settings, database = configured(config)
     results.published_settings(database)
     site = read_site(settings, Compute.of(settings))
     today = Explanation(site, user, item)

@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-from nightrec.flows.cli.terminal import ConfigOption, say
+from nightrec.flows.cli.terminal import ConfigOption, configured, say
+from nightrec.pipeline.errors import NightrecError
 
 TEMPLATE = Path(__file__).with_name("template.toml")
 
 
 def init(config: ConfigOption = None) -> None:
     """Create or upgrade the tables. Write a commented nightrec.toml if there is none."""
-    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.db.migrate import upgrade
-    from nightrec.pipeline.errors import NightrecError
-    from nightrec.pipeline.settings import FILE_NAME, load_settings
+    from nightrec.pipeline.settings import FILE_NAME
 
     file = config or Path(FILE_NAME)
     if not file.exists():
@@ -23,8 +22,7 @@ def init(config: ConfigOption = None) -> None:
         except OSError as error:
             raise NightrecError(f"Cannot write {file}: {error.strerror}. Check its folder.") from None
         say(f"Wrote {file}.")
-    settings = load_settings(file)
-    database = Database.of(settings)
+    settings, database = configured(file)
     upgrade(database)
     say(f"The tables in {database} are up to date.")
     has_data = settings.sources.ratings or settings.sources.events

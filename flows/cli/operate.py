@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark, say
+from nightrec.flows.cli.terminal import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    configured,
+    print_rows,
+    remark,
+    say,
+)
 from nightrec.pipeline.errors import NightrecError
 
 if TYPE_CHECKING:
@@ -23,12 +31,10 @@ def status(
     ] = None,
 ) -> None:
     """Say whether all is well. The exit code is 1 if the last run failed or the lists are stale."""
-    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.db.runs import published_run, recent_runs
-    from nightrec.pipeline.settings import load_settings
 
-    settings = load_settings(config)
-    database, now = Database.of(settings), datetime.now(UTC)
+    settings, database = configured(config)
+    now = datetime.now(UTC)
     recent, live = recent_runs(database, limit=10), published_run(database)
     problems = []
     # A run that is under way or was cancelled neither proves nor mends anything.
@@ -72,13 +78,12 @@ def runs(
 ) -> None:
     """List the latest runs. JSON and CSV add their counts, timings, notes, settings and Prefect runs."""
     from nightrec.pipeline.db import schema
-    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.db.runs import recent_runs
-    from nightrec.pipeline.settings import load_settings
 
-    recent = recent_runs(Database.of(load_settings(config)), limit)
+    _, database = configured(config)
+    recent = recent_runs(database, limit)
     if output == Format.TABLE:
-        columns = ["run", "state", "started (UTC)", "seconds", "ratings", "recommendations"]
+        columns = ["run", "state", "started (UTC)", "seconds", "ratings", "events", "recommendations"]
         print_rows(columns, [dict(zip(columns, _in_brief(run), strict=True)) for run in recent])
         for run in recent:
             if run["error"]:
@@ -95,12 +100,9 @@ def rollback(
 ) -> None:
     """Publish an earlier run's lists again, at once."""
     from nightrec.pipeline.db import runs as ledger
-    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.db.migrate import upgrade
-    from nightrec.pipeline.settings import load_settings
 
-    settings = load_settings(config)
-    database = Database.of(settings)
+    settings, database = configured(config)
     database.require_file()
     upgrade(database)
     say(f"Run {ledger.rollback(database, run)} is published, until the next run replaces it.")
@@ -110,11 +112,9 @@ def rollback(
 def forget(user: Annotated[str, typer.Argument(help="The user's id.")], config: ConfigOption = None) -> None:
     """Remove a user from nightrec's input tables and from every stored run."""
     from nightrec.pipeline.db import erasure
-    from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.settings import load_settings
 
-    settings = load_settings(config)
-    removed = {name: rows for name, rows in erasure.forget(Database.of(settings), user).items() if rows}
+    settings, database = configured(config)
+    removed = {name: rows for name, rows in erasure.forget(database, user).items() if rows}
     for name, rows in removed.items():
         say(f"  {name:<32}{rows:>8,}")
     say(f"Removed these rows of user {user}." if removed else f"nightrec's tables hold no user {user}.")
@@ -162,7 +162,7 @@ def _in_brief(run: dict[str, Any]) -> list[Any]:
         run["state"],
         f"{run['started_at']:%Y-%m-%d %H:%M}",
         run["finished_at"] and round((run["finished_at"] - run["started_at"]).total_seconds()),
-        counts.get("dataset", {}).get("ratings"),
+        *(counts.get("read", {}).get(name) for name in ("ratings", "events")),
         counts.get("written", {}).get("recommendations"),
     ]
 

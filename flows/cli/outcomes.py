@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, say
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, configured, print_rows, say
 
 
 def outcomes(
@@ -17,11 +17,9 @@ def outcomes(
     """Show what users did after the lists were published, and what experiments found."""
     from nightrec.flows.report.outcomes import PERIODS_SHOWN, describe_experiment, describe_outcomes
     from nightrec.pipeline.db import results, runs
-    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.db.outcomes import ExperimentResult, Outcome, experiment_results, recent_outcomes
-    from nightrec.pipeline.settings import load_settings
 
-    database = Database.of(load_settings(config))
+    _, database = configured(config)
     results.published_settings(database)
     periods, found = recent_outcomes(database, limit or PERIODS_SHOWN), experiment_results(database)
     if output is not Format.TABLE:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, print_rows, remark
+from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, configured, print_rows, remark
 from nightrec.pipeline.errors import NightrecError
 
 if TYPE_CHECKING:
+    from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.settings import Settings
 
 
@@ -27,15 +28,12 @@ def show(
 ) -> None:
     """Show a user's published list."""
     from nightrec.pipeline.db import results
-    from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.settings import load_settings
 
-    settings = load_settings(config)
-    database = Database.of(settings)
+    settings, database = configured(config)
     if shelf:
         if model:
             raise NightrecError("A shelf has its own model. Give --shelf or --model.")
-        _show_shelf(settings, user, shelf, output)
+        _show_shelf(settings, database, user, shelf, output)
         return
     published = results.published_settings(database)["recommendations"]
     if model and model not in published["also_store"]:
@@ -53,11 +51,9 @@ def show(
     print_rows(columns, _with_titles(settings, rows, "item_id"), output)
 
 
-def _show_shelf(settings: "Settings", user: str, shelf: str, output: Format) -> None:
-    from nightrec.pipeline.db.database import Database
+def _show_shelf(settings: "Settings", database: "Database", user: str, shelf: str, output: Format) -> None:
     from nightrec.pipeline.db.results import published_settings, shelves
 
-    database = Database.of(settings)
     _require_stored("shelf", shelf.partition(":")[0], published_settings(database).get("shelves", {}))
 
     def rows_of(owner: str) -> list[dict[str, Any]]:
@@ -88,11 +84,8 @@ def similar(
 ) -> None:
     """Show the nearest neighbours of an item or a user, or what goes with an item."""
     from nightrec.pipeline.db import results
-    from nightrec.pipeline.db.database import Database
-    from nightrec.pipeline.settings import load_settings
 
-    settings = load_settings(config)
-    database = Database.of(settings)
+    settings, database = configured(config)
     published = results.published_settings(database)
     if relation:
         if measure or subject is Subject.USER:

@@ -7,12 +7,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+if TYPE_CHECKING:
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.settings import Settings
 
 # Markup is off: a title such as "[red]" must show as it is. In a pipe or a file, rows are not wrapped.
 console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
@@ -30,6 +34,15 @@ ConfigOption = Annotated[
     typer.Option("--config", "-c", help="The settings file.", show_default="nightrec.toml"),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", "-f", help="json and csv are for scripts.")]
+
+
+def configured(config: Path | None) -> tuple["Settings", "Database"]:
+    """Like all that a command needs, these are imported when it runs, which keeps `--help` quick."""
+    from nightrec.pipeline.db.database import Database
+    from nightrec.pipeline.settings import load_settings
+
+    settings = load_settings(config)
+    return settings, Database.of(settings)
 
 
 def printable(text: str) -> str:

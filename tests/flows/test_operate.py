@@ -30,7 +30,7 @@ def shop(database_url, tmp_path):
 
 def publish(shop, hours_ago=0):
     with open_run(load_settings(shop.config), PREFECT_RUN) as run:
-        run.publish(Record({"dataset": {"ratings": 320}}), {})
+        run.publish(Record({"read": {"ratings": 320, "events": 45}}), {})
     then = datetime.now(UTC) - timedelta(hours=hours_ago)
     with shop.database.writing() as connection:
         connection.execute(
@@ -143,7 +143,9 @@ def test_runs_lists_the_history_for_people_and_for_scripts(shop):
     publish(shop)
     fail(shop)
 
-    assert f"Run 2 failed: Bad title {HOSTILE}" in shop.command("runs").stdout
+    table = shop.command("runs").stdout
+    assert f"Run 2 failed: Bad title {HOSTILE}" in table
+    assert table.splitlines()[3].split()[-2:] == ["320", "45"]
     _, first = json.loads(shop.command("runs", "-f", "json").stdout)
     assert (first["state"], first["prefect_run_id"]) == ("published", PREFECT_RUN)
     assert first["settings"]["recommendations"]["top_k"] == 10
