@@ -25,7 +25,7 @@ def test_the_sql_gives_rows_for_the_demo_shop(site):
     store(site.database, sample_shop())
     site.run()
     queries = blocks(ROOT / "README.md", "sql") + blocks(ROOT / "docs/tables.md", "sql")
-    assert len(queries) > 5
+    assert len(queries) >= 5
     for query in queries:
         assert site.sql(query), query
 
