@@ -17,9 +17,9 @@ from nightrec.pipeline.similarity.measures import MEASURES, Needs
 log = logging.getLogger(__name__)
 
 # A step is one shared rating added to a pair's sums, or about as much other work.
-STEPS_PER_CORE_SECOND = 7e8
+STEPS_PER_CORE_SECOND = 1.2e9
 _STEPS_PER_PAIR = 5
-# About an hour on two cores. It is fixed, so that the tables do not depend on the machine.
+# About half an hour on two cores. It is fixed, so that the tables do not depend on the machine.
 USER_PAIR_BUDGET = 5e12
 MOST_HOURS = 24
 MOST_ROWS = 1e9

@@ -107,7 +107,10 @@ class SharedScores:
     order: Indices
 
     def best(self, length: int, rules: Rules) -> Lists:
-        lists, order = Lists.empty(self.users, length), self.order[rules.listable[self.order]]
+        return self.fill(Lists.empty(self.users, length), rules)
+
+    def fill(self, started: Lists, rules: Rules) -> Lists:
+        lists, order = started.copy(), self.order[rules.listable[self.order]]
         if len(rules.wanted):  # few may have the wanted value, so the search for them must end somewhere
             order = order[:_DEEPEST]
         only = Ragged(np.array([0, len(order)], np.uint32), order.astype(np.uint32))

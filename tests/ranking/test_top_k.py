@@ -82,3 +82,11 @@ def test_a_product_gives_the_lists_of_its_dense_scores(item_count, length, share
     np.testing.assert_array_equal(lists.items, expected.items)
     np.testing.assert_allclose(lists.scores, expected.scores)
     np.testing.assert_allclose(product.at(lists.items), np.take_along_axis(table, lists.items, axis=1))
+
+
+def test_filling_a_started_list_keeps_its_caps():
+    data, _, _ = dataset("a: w", [(item, "tag", tag) for item, tag in zip("wxyz", "0112", strict=True)])
+    users, rules = np.array([0]), Rules.of(data, {"tag": 1})
+    started = SharedScores(users, np.ones(4), np.array([1])).best(3, rules)
+    filled = SharedScores(users, np.ones(4), np.array([2, 3])).fill(started, rules)
+    assert filled.items[filled.filled].tolist() == [1, 3]

@@ -13,7 +13,8 @@ from nightrec.pipeline.evaluation.splits import Split
 from nightrec.pipeline.models.blend.model import Blend
 from nightrec.pipeline.models.blend.recipe import Recipe
 from nightrec.pipeline.models.model import Context, Model
-from nightrec.pipeline.ranking.candidates import CANDIDATES, union
+from nightrec.pipeline.models.popular import Popular
+from nightrec.pipeline.ranking.candidates import CANDIDATES
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Examples
 from nightrec.pipeline.ranking.rules import Rules
@@ -38,8 +39,8 @@ class Fold:
         return Lists(*(np.concatenate(each) for each in zip(*blocks, strict=True)))
 
     def filled(self, lists: Lists, popular: Model) -> Lists:
-        more = self.lists(popular, lists.users)
-        return union([lists, more], self.split.train.item_count, self.length)
+        assert isinstance(popular, Popular)
+        return popular.scores(lists.users).fill(lists, self.rules)
 
     def examples(
         self, recipe: Recipe, models: Mapping[str, Model], users: Indices
