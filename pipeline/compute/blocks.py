@@ -60,7 +60,7 @@ class Compute:
                 stack.enter_context(threadpool_limits(1, "blas"))
             submit, workers = stack.enter_context(self._workers(function))
             # Only a few blocks run ahead of the reader, so a slow database cannot fill the memory.
-            ahead = 2 * workers
+            ahead = 4 * workers
             pending = deque(map(submit, blocks[:ahead]))
             for done in range(len(blocks)):
                 result = pending.popleft().result()

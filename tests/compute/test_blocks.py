@@ -16,7 +16,7 @@ def test_results_come_in_order_and_work_does_not_run_far_ahead():
     compute = Compute(2, 10**9, on_progress=lambda done, total: progress.append(done / total))
     for turn, result in enumerate(compute.map(lambda block: started.append(block) or block, range(50))):
         assert result == turn
-        assert len(started) <= turn + 5
+        assert len(started) <= turn + 9
     assert progress == [n / 50 for n in range(1, 51)]
 
 
