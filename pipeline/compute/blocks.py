@@ -52,15 +52,19 @@ class Compute:
         return np.split(rows, cuts[cuts > 0])
 
     def map(
-        self, function: Callable[[Any], Result], blocks: Sequence[Any], uses_blas: bool = False
+        self,
+        function: Callable[[Any], Result],
+        blocks: Sequence[Any],
+        uses_blas: bool = False,
+        ahead: int = 0,
     ) -> Iterator[Result]:
         """`function` holds the data. For Dask it must pickle, and it is sent to each worker once."""
         with ExitStack() as stack:
             if uses_blas:  # each thread would otherwise start a team of its own
                 stack.enter_context(threadpool_limits(1, "blas"))
             submit, workers = stack.enter_context(self._workers(function))
-            # Only a few blocks run ahead of the reader, so a slow database cannot fill the memory.
-            ahead = 4 * workers
+            # By default only a few blocks run ahead of the reader, so a slow database cannot fill the memory.
+            ahead = ahead or 4 * workers
             pending = deque(map(submit, blocks[:ahead]))
             for done in range(len(blocks)):
                 result = pending.popleft().result()

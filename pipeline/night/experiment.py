@@ -39,7 +39,7 @@ def run_experiment(run: Run, site: Site) -> Control | None:
             "An experiment needs to know when things happened, and the ratings and events have no dates. "
             "Give them `rated_at` or `occurred_at`, or remove [experiment]."
         )
-    require_usable("experiment.control", site.settings.experiment.control, site.context, site.settings)
+    require_usable("experiment.control", config.control, site.context, site.settings)
     members = outcomes.members(run.database, config.name)
     if len(members):
         _require_same_design(run)

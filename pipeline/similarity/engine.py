@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from threading import Semaphore
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.heap import ENTRY
 from nightrec.pipeline.compute.intrinsics import BATCH
+from nightrec.pipeline.similarity.bands import meet_in_turns
 from nightrec.pipeline.similarity.heaps import Heaps
 from nightrec.pipeline.similarity.kernel import find_by_columns, find_in_lanes
 from nightrec.pipeline.similarity.lanes import COUNTERS, LANES, Lanes
@@ -65,10 +65,8 @@ class Search:
 
     @property
     def criteria(self) -> tuple[Any, ...]:
-        position, over_values = (
-            list(MEASURES).index(self.measure),
-            MEASURES[self.measure].needs is Needs.VALUES,
-        )
+        position = list(MEASURES).index(self.measure)
+        over_values = MEASURES[self.measure].needs is Needs.VALUES
         return position, over_values, self.neighbors is None, self.min_overlap, self.shrinkage
 
 
@@ -162,24 +160,12 @@ class AllPairs:
     def _each_pair_once(self, bands: list[Indices], compute: Compute) -> Iterator[list[Neighbors]]:
         """A band meets itself and the later bands, whose heaps keep what is good for them too."""
         heaps = {n: Heaps.empty(rows, self.most_neighbors(rows)) for n, rows in enumerate(bands)}
-        # Each band is met by the earlier ones in turn, and so by one thread at a time.
-        turns = [Semaphore(0) for _ in bands]
 
-        def meet_later_bands(own: int) -> None:
-            try:
-                for other, rows in enumerate(bands[own:], own):
-                    if own:
-                        turns[own - 1].acquire()
-                    self._meet(
-                        heaps[own], int(rows[0]), int(rows[-1]) + 1, heaps[other] if other > own else None
-                    )
-                    if other > own:
-                        turns[own].release()
-            finally:  # a failure must not leave the next band waiting
-                turns[own].release(len(bands))
+        def meet(own: int, other: int) -> None:
+            first, last = int(bands[other][0]), int(bands[other][-1]) + 1
+            self._meet(heaps[own], first, last, heaps[other] if other > own else None)
 
-        for own, _ in enumerate(compute.map(meet_later_bands, range(len(bands)))):
-            yield self._drain(heaps.pop(own))
+        return (self._drain(heaps.pop(own)) for own in meet_in_turns(len(bands), meet, compute))
 
     def _drain(self, heaps: Heaps) -> list[Neighbors]:
         return [heaps.drain(number, search.shrinkage) for number, search in enumerate(self.searches)]
@@ -188,18 +174,8 @@ class AllPairs:
         matrix, width, size = self._matrix, self._width, self._matrix.tile_size + BATCH
         offsets, strips = np.arange(size).astype(np.uint16), zeroed_strips(size, self._precision)
         guesses, floors = np.zeros((2, len(self.searches)))
-        job = Job(
-            self._criteria,
-            own,
-            first,
-            last,
-            theirs is not None,
-            theirs or own,
-            offsets,
-            strips,
-            guesses,
-            floors,
-        )
+        meeting = own, first, last, theirs is not None, theirs or own
+        job = Job(self._criteria, *meeting, offsets, strips, guesses, floors)
         if self._lane_entries:
             # One more cache line per lane, or all lanes would compete for the same place in the cache.
             shape = LANES[width], matrix.tile_size + 16 // width
