@@ -30,7 +30,7 @@ from nightrec.pipeline.models.item_knn import ItemKnn
 from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.models.naive_bayes import NaiveBayes
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
+from nightrec.pipeline.settings import NaiveBayesSettings
 from nightrec.pipeline.similarity.engine import AllPairs, Search
 from nightrec.pipeline.similarity.neighbors import neighbor_matrix
 

@@ -12,7 +12,7 @@ from nightrec.pipeline import loader
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.files.options import ReadOptions
 from nightrec.pipeline.loader import LoadResult
-from nightrec.pipeline.settings import Evaluation, Settings, as_settings
+from nightrec.pipeline.settings import EvaluationSettings, Settings, as_settings
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def evaluate(settings: Settings | str | Path | None = None) -> EvaluationResult:
     from nightrec.pipeline.night import evaluation
     from nightrec.pipeline.night.site import read_site
 
-    settings = as_settings(settings).model_copy(update={"evaluation": Evaluation(enabled=True)})
+    settings = as_settings(settings).model_copy(update={"evaluation": EvaluationSettings(enabled=True)})
     site = read_site(settings, Compute.of(settings))
     found = evaluation.evaluate(site, evaluation.learn(site), every_measure=True)
     if not found.figures:

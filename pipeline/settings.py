@@ -58,7 +58,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Sources(Section):
+class SourcesSettings(Section):
     url: Annotated[SecretStr | None, _HIDDEN] = None
     ratings: Query = None
     events: Query = None
@@ -89,7 +89,7 @@ class Knn(Section):
     neighbors: PositiveInt = 50
 
 
-class NaiveBayes(Section):
+class NaiveBayesSettings(Section):
     alpha: NonNegative = 1.0
     threshold: Share = 0.5
 
@@ -102,7 +102,7 @@ class Recommendations(Section):
     allow_repeats: bool = False
 
 
-class Shelf(Section):
+class ShelfSettings(Section):
     """A key that is None is as in `[recommendations]`."""
 
     items: Query = None
@@ -125,7 +125,7 @@ class Experiment(Section):
     control: str = "popular"
 
 
-class Evaluation(Section):
+class EvaluationSettings(Section):
     enabled: bool = True
 
 
@@ -154,18 +154,18 @@ class Settings(BaseSettings):
 
     database_url: SecretStr = SecretStr("sqlite:///nightrec.db")
     database_schema: str | None = None
-    sources: Sources = Sources()
+    sources: SourcesSettings = SourcesSettings()
     ratings: Ratings = Ratings()
     events: Events = Events()
     similarity: Similarity = Similarity()
     item_knn: Knn = Knn()
     user_knn: Knn = Knn()
-    naive_bayes: NaiveBayes = NaiveBayes()
+    naive_bayes: NaiveBayesSettings = NaiveBayesSettings()
     recommendations: Recommendations = Recommendations()
-    shelves: dict[ShelfName, Shelf] = {}
+    shelves: dict[ShelfName, ShelfSettings] = {}
     related: Related = Related()
     experiment: Experiment = Experiment()
-    evaluation: Evaluation = Evaluation()
+    evaluation: EvaluationSettings = EvaluationSettings()
     runs: Runs = Runs()
     schedule: Schedule = Schedule()
     compute: Resources = Resources()
@@ -271,7 +271,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
     if problem["type"] != "extra_forbidden":
         return f"Setting {name}: {problem['msg'].removeprefix('Value error, ')}."
     if problem["loc"][0] == "shelves":
-        return f"Unknown setting {name}; a shelf takes {', '.join(Shelf.model_fields)}."
+        return f"Unknown setting {name}; a shelf takes {', '.join(ShelfSettings.model_fields)}."
     same_key = [known for known in setting_names() if known.endswith(f".{name.split('.')[-1]}")]
     close = same_key or difflib.get_close_matches(name, [*setting_names(), *Settings.model_fields], n=1)
     return f"Unknown setting {name}" + (f" (did you mean {close[0]}?)." if close else ".")

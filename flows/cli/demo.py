@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nightrec.flows.cli.results import Subject, show, similar
+from nightrec.flows.cli.results import Side, show, similar
 from nightrec.flows.cli.run import run_night
 from nightrec.flows.cli.terminal import remark, say
 from nightrec.pipeline.errors import NightrecError
@@ -61,7 +61,7 @@ def demo(
         say(f"\nTheir shelf `{shelf}`", "bold")
         show(USER, shelf=shelf, config=config)
     say(f"\nBought with {titles(settings, [ITEM])[ITEM]}", "bold")
-    similar(Subject.ITEM, ITEM, relation="bought_together", limit=5, config=config)
+    similar(Side.ITEM, ITEM, relation="bought_together", limit=5, config=config)
     say(
         f"\nThe lists are tables. Try this in `sqlite3 {shlex.quote(str(folder / database.name))}`:",
         "bold",

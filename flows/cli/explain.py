@@ -1,17 +1,13 @@
 """`nightrec explain`."""
 
 import json
-from collections.abc import Iterator
 from itertools import groupby, islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from nightrec.flows.cli.terminal import ConfigOption, Format, FormatOption, configured, print_rows, say
 from nightrec.pipeline.errors import NightrecError
-
-if TYPE_CHECKING:
-    from nightrec.pipeline.night.site import Site
 
 _RELATED_PER_MEASURE = 5
 _FACTORS = 12
@@ -33,8 +29,7 @@ def explain(
         raise NightrecError("An explanation has several parts, which CSV cannot hold. Use --format json.")
     settings, database = configured(config)
     results.published_settings(database)
-    site = read_site(settings, Compute.of(settings))
-    today = Explanation(site, user, item)
+    today = Explanation(read_site(settings, Compute.of(settings)), user, item)
     related = results.similarities_to(database, item, list(today.history))
     parts = {
         "user_id": user,
@@ -43,7 +38,7 @@ def explain(
         "listed": next(
             (row for row in results.recommendations(database, user) if row["item_id"] == item), None
         ),
-        "obstacles": [*today.obstacles(), *_held_back(site, item)],
+        "obstacles": list(today.obstacles()),
         "related": [row | today.history[row["item_id"]] for row in related],
         "naive_bayes": today.naive_bayes(),
     }
@@ -53,17 +48,6 @@ def explain(
         _print_verdict(parts)
         _print_related(parts["related"])
         _print_naive_bayes(parts["naive_bayes"])
-
-
-def _held_back(site: "Site", item_id: str) -> Iterator[str]:
-    """What counts against an available item, for every user."""
-    item, main = site.names.items.index(item_id).as_py(), site.shelves[0]
-    if site.data.listable[item] and not site.rules.listable[item]:
-        yield "Its boost is 0, which keeps it off every list."
-    elif main.request.boosts is not None and main.request.boosts[item] < 1:
-        yield f"Its boost of {main.request.boosts[item]:g} lowers its score."
-    if main.model == "blend" and site.context.history.shunned[item]:
-        yield "Most of its raters disliked it, so it is listed only when nothing else is left."
 
 
 def _print_verdict(parts: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nightrec.pipeline.settings import Settings
 
 
-class Subject(StrEnum):
+class Side(StrEnum):
     ITEM = "item"
     USER = "user"
 
@@ -74,7 +74,7 @@ def _show_shelf(settings: "Settings", database: "Database", user: str, shelf: st
 
 
 def similar(
-    subject: Annotated[Subject, typer.Argument(metavar="item|user", help="What ID is the id of.")],
+    subject: Annotated[Side, typer.Argument(metavar="item|user", help="What ID is the id of.")],
     own_id: Annotated[str, typer.Argument(metavar="ID", help="The item's or the user's id.")],
     measure: Annotated[str | None, typer.Option(help="Show only this measure.")] = None,
     relation: Annotated[str | None, typer.Option(help="Show related items, such as bought_together.")] = None,
@@ -88,7 +88,7 @@ def similar(
     settings, database = configured(config)
     published = results.published_settings(database)
     if relation:
-        if measure or subject is Subject.USER:
+        if measure or subject is Side.USER:
             raise NightrecError("--relation is for an item, and has no measures. Give one or the other.")
         _require_stored("relation", relation, published.get("related", {}).get("relations", []))
         if not (rows := results.related(database, own_id, relation, limit)):
@@ -100,13 +100,13 @@ def similar(
         raise NightrecError(
             f"Similar {subject}s are not stored. Add {subject}s to similarity.between, and run again."
         )
-    measures = published["similarity"]["measures"] + ["feature_jaccard"] * (subject is Subject.ITEM)
+    measures = published["similarity"]["measures"] + ["feature_jaccard"] * (subject is Side.ITEM)
     _require_stored("measure", measure, measures)
     rows, other = results.similar(database, subject, own_id, measure, limit), f"other_{subject}_id"
     if not rows:
         remark(f"The published run has no neighbours for {subject} {own_id}.")
     columns = ["measure", "rank", other, "score", "similarity", "overlap"]
-    if subject is Subject.ITEM:
+    if subject is Side.ITEM:
         columns.insert(3, "title")
         rows = _with_titles(settings, rows, other)
     print_rows(columns, rows, output)

@@ -23,8 +23,7 @@ from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.scores import Groups
 from nightrec.pipeline.reasons.causes import by_features
 from nightrec.pipeline.reasons.wording import Reason, Reasons
-from nightrec.pipeline.settings import NaiveBayes as NaiveBayesSettings
-from nightrec.pipeline.settings import Settings
+from nightrec.pipeline.settings import NaiveBayesSettings, Settings
 
 # Stands in for infinite log-odds where scores are weighed against others.
 _CERTAIN = 50.0

@@ -1,5 +1,6 @@
 """What today's data says about one user and one item."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import expit
 
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.models.naive_bayes import NaiveBayes
+from nightrec.pipeline.models.registry import BLEND
 from nightrec.pipeline.night.site import Site
 
 
@@ -14,6 +16,7 @@ class Explanation:
     def __init__(self, site: Site, user_id: str, item_id: str) -> None:
         data, names = site.data, site.names
         self._data, self._settings, self._context = data, site.settings, site.context
+        self._main = site.shelves[0]
         self._user, self._item = names.users.index(user_id).as_py(), names.items.index(item_id).as_py()
         if self._user < 0:
             raise NightrecError(f"User {user_id} has no ratings, and so gets the popular list. Check the id.")
@@ -32,17 +35,24 @@ class Explanation:
         }
         self._own_rating = self.history.get(item_id)
 
-    def obstacles(self) -> list[str]:
-        """Whatever keeps the item off the user's next list."""
-        found, own = [], self._own_rating
+    def obstacles(self) -> Iterator[str]:
+        """Whatever keeps the item off the user's next list, or counts against it."""
+        own, item, (rules, _, boosts) = self._own_rating, self._item, self._main.request
         if own and not (own["liked"] and self._settings.recommendations.allow_repeats):
-            how = "as a purchase" if own["rating"] is None else f"{own['rating']:g}"
-            found.append(f"The user has already rated it ({how}).")
-        if self._data.exclusions[self._user, self._item]:
-            found.append("It is excluded for this user.")
-        if not self._data.listable[self._item]:
-            found.append("It is unavailable, or not in the catalogue.")
-        return found
+            if own["rating"] is None:
+                yield f"The user has already {'chosen' if own['liked'] else 'disliked'} it."
+            else:
+                yield f"The user has already rated it ({own['rating']:g})."
+        if self._data.exclusions[self._user, item]:
+            yield "It is excluded for this user."
+        if not self._data.listable[item]:
+            yield "It is unavailable, or not in the catalogue."
+        elif not rules.listable[item]:
+            yield "Its boost is 0, which keeps it off every list."
+        elif boosts is not None and boosts[item] < 1:
+            yield f"Its boost of {boosts[item]:g} lowers its score."
+        if self._main.model == BLEND and self._context.history.shunned[item]:
+            yield "Most of its raters disliked it, so it is listed only when nothing else is left."
 
     def naive_bayes(self) -> dict[str, Any] | None:
         """The prior and each variable's factor for both classes, the most telling first, and the score."""

@@ -18,12 +18,12 @@ from nightrec.pipeline.settings import Settings
 
 Counts = Mapping[str, Mapping[str, float]]
 
-# Over this many runs, a measure may fall by this many nights' allowance.
+# Over this many runs, a gauge may fall by this many nights' allowance.
 _DECAY_RUNS, _DECAY_NIGHTS = 14, 1.5
 _LOG = ("ratings", "events")
 
 
-class Measure(NamedTuple):
+class Gauge(NamedTuple):
     subject: str
     unit: str
     inputs: tuple[str, ...]
@@ -32,28 +32,28 @@ class Measure(NamedTuple):
 
 
 # Causes come before their effects, since a refusal names the first that fails.
-_MEASURES = {
-    "ratings": Measure("The ratings", " rows", ("ratings",)),
-    "events": Measure("The events", " rows", ("events",)),
-    "goal_events": Measure("The purchases and other goals among the events", " rows", ("events",)),
-    "items": Measure("The items", " rows", ("items",)),
-    "item_features": Measure("The item features", " rows", ("item_features",)),
-    "exclusions": Measure("The exclusions", " rows", ("exclusions",), nights=6),
-    "listable_items": Measure("The available items", "", ("items",), nights=3),
-    "users": Measure("The users", "", _LOG),
-    "pairs": Measure("What known users rated or took", " items", _LOG),
-    "rows_of_known_items": Measure(
+_GAUGES = {
+    "ratings": Gauge("The ratings", " rows", ("ratings",)),
+    "events": Gauge("The events", " rows", ("events",)),
+    "goal_events": Gauge("The purchases and other goals among the events", " rows", ("events",)),
+    "items": Gauge("The items", " rows", ("items",)),
+    "item_features": Gauge("The item features", " rows", ("item_features",)),
+    "exclusions": Gauge("The exclusions", " rows", ("exclusions",), nights=6),
+    "listable_items": Gauge("The available items", "", ("items",), nights=3),
+    "users": Gauge("The users", "", _LOG),
+    "pairs": Gauge("What known users rated or took", " items", _LOG),
+    "rows_of_known_items": Gauge(
         "The ratings and events whose item id is among the items", " rows", (*_LOG, "items"), nights=3
     ),
-    "rows_of_featured_items": Measure(
+    "rows_of_featured_items": Gauge(
         "The ratings and events whose item id is among the features",
         " rows",
         (*_LOG, "item_features"),
         nights=3,
     ),
-    "likes": Measure("The likes", "", _LOG, nights=1.5),
-    "dislikes": Measure("The low ratings and dislikes", "", _LOG, nights=1.5),
-    "users_with_a_list": Measure("The users who would get a list", "", ("items", "exclusions")),
+    "likes": Gauge("The likes", "", _LOG, nights=1.5),
+    "dislikes": Gauge("The low ratings and dislikes", "", _LOG, nights=1.5),
+    "users_with_a_list": Gauge("The users who would get a list", "", ("items", "exclusions")),
 }
 
 
@@ -95,15 +95,15 @@ def _shrinkage(counts: Counts, run: RunRow, since: str, nights: float, settings:
     rows = "usable" if "usable" in run["counts"] else "read"
     now, before = _figures(counts, rows), _figures(run["counts"], rows)
     excused = _excused(now, before, run, settings)
-    for name, measure in _MEASURES.items():
+    for name, gauge in _GAUGES.items():
         if name not in before or name in excused:
             continue
         lost = before[name] - now[name]
-        if is_too_much(lost, before[name], settings, max(nights, measure.nights)):
+        if is_too_much(lost, before[name], settings, max(nights, gauge.nights)):
             yield (
-                f"{measure.subject} shrank by {lost / before[name]:.0%} {since}, from {before[name]:,}"
-                f"{measure.unit} to {now[name]:,}.{_newly_skipped(counts, run['counts'])} "
-                f"Check {place_of(measure.inputs, settings, counts['read'], run['counts']['read'])}."
+                f"{gauge.subject} shrank by {lost / before[name]:.0%} {since}, from {before[name]:,}"
+                f"{gauge.unit} to {now[name]:,}.{_newly_skipped(counts, run['counts'])} "
+                f"Check {place_of(gauge.inputs, settings, counts['read'], run['counts']['read'])}."
             )
 
 
@@ -122,7 +122,7 @@ def _figures(counts: Counts, rows: str) -> dict[str, float]:
 def _excused(
     now: Mapping[str, float], before: Mapping[str, float], run: RunRow, settings: Settings
 ) -> set[str]:
-    """The measures that somebody changed on purpose."""
+    """The gauges that somebody changed on purpose."""
     excused = set()
     if run["settings"].get("ratings", {}).get("liked_from", "auto") != settings.ratings.liked_from:
         excused |= {"likes", "dislikes"}
