@@ -180,11 +180,15 @@ def _follow(
 
 @kernel
 def _strongest_weights(liked: Ragged, weights: Floats, column_of: Indices, lists: Lists) -> Indices:
-    causes, most = np.full(lists.items.shape, -1, np.int32), np.zeros(lists.items.shape)
+    causes, width = np.full(lists.items.shape, -1, np.int32), lists.items.shape[1]
+    columns, most = np.empty(width, np.uint32), np.empty(width, np.float32)
     for row, length in enumerate(lists.lengths):
+        for place in range(length):
+            columns[place] = max(column_of[lists.items[row, place]], 0)
+            most[place] = 0 if column_of[lists.items[row, place]] >= 0 else np.inf
         for source in liked.members[liked.starts[row] : liked.starts[row + 1]]:
+            outgoing = weights[column_of[source]]
             for place in range(length if column_of[source] >= 0 else 0):
-                column = column_of[lists.items[row, place]]
-                if column >= 0 and weights[column_of[source], column] > most[row, place]:
-                    causes[row, place], most[row, place] = source, weights[column_of[source], column]
+                if outgoing[columns[place]] > most[place]:
+                    causes[row, place], most[place] = source, outgoing[columns[place]]
     return causes

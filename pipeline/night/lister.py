@@ -18,7 +18,8 @@ from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.top_k import Picker, pick_in_order
 from nightrec.pipeline.reasons.wording import Reasons
 
-_BYTES_PER_ROW = 200
+# A listed row, with its candidates and their signals.
+_BYTES_PER_ROW = 700
 
 
 class Control(NamedTuple):
@@ -134,4 +135,4 @@ class Lister:
             sum(slot.request.length for slot in self.slots) + len(self.stored) * self.slots[0].request.length
         )
         sizes = [model.bytes_per_user for model in (*self.models.values(), self.blend) if model]
-        return max(sizes) + 8 * places * _BYTES_PER_ROW
+        return max(sizes) + places * _BYTES_PER_ROW

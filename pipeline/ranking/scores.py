@@ -15,6 +15,8 @@ from nightrec.pipeline.ranking.screening import Room, pick_from_dense
 from nightrec.pipeline.ranking.top_k import Picker, pick_from_groups, pick_in_order
 
 _DEEPEST = 2000
+# A product is kept as a dense block for this many items at most, and if it has this many links per source.
+_MOST_COLUMNS, _LEAST_LINKS = 12_000, 10
 
 
 class Scores(Protocol):
@@ -73,6 +75,9 @@ class DenseScores:
 
     def best(self, length: int, rules: Rules) -> Lists:
         lists, (items, column_of) = Lists.empty(self.users, length), self.columns
+        if 2 * len(listable := np.flatnonzero(rules.listable[items])) < len(items):
+            fewer = Columns.of(items[listable], len(column_of))
+            return DenseScores(self.users, self.values.take(listable, axis=1), fewer).best(length, rules)
         pick_from_dense(
             Picker.of(lists, rules), self.values, items, column_of, rules.listable[items], Room.of(len(items))
         )
@@ -81,6 +86,17 @@ class DenseScores:
     def at(self, items: Indices) -> Floats:
         columns = self.columns.of_item[items]
         return np.where(columns >= 0, np.take_along_axis(self.values, columns, axis=1), 0)
+
+
+def for_many_lists(scores: Scores, items: Indices) -> Scores:
+    """Where that is quicker, a product is worked out once for these items, and not again for each list."""
+    if not isinstance(scores, ProductScores) or len(items) > _MOST_COLUMNS:
+        return scores
+    sources, item_count = scores.right.shape
+    if scores.right.nnz < _LEAST_LINKS * sources:
+        return scores
+    values = scores.at(np.broadcast_to(items, (len(scores.users), len(items))))
+    return DenseScores(scores.users, values.astype(np.float32), Columns.of(items, item_count))
 
 
 class Groups:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, entry_rows, keep_entries, values_at
+from nightrec.pipeline.arrays import Floats, Indices, Mask, Ragged, keep_entries, values_at
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.features import Features
 from nightrec.pipeline.dataset.history import RATED, VIEWED
@@ -87,25 +87,45 @@ def by_features(
     outcomes, likes = described.outcomes, likes[lists.users]
     likes = keep_entries(likes, likes.data != VIEWED)
     has_rated = (likes == RATED).sum(axis=1) == np.diff(likes.indptr)
-    likes = (likes > 0).astype(np.float32)
-    own = outcomes[lists.items.ravel()]
-    places, features = entry_rows(own), own.indices
-    rows = places // lists.items.shape[1]
-    counts = (likes @ outcomes).sorted_indices()[rows, features] if own.nnz else np.zeros(0)
-    if log_odds is None:
-        shares = np.bincount(outcomes.indices, minlength=outcomes.shape[1]) / outcomes.shape[0]
-        expected = shares[features] * np.diff(likes.indptr)[rows]
-        strengths = counts * np.log(counts.clip(1) / expected.clip(1e-9))
-    else:
-        strengths = log_odds[rows, features] * (counts > 0)
-    strengths = strengths * described.reads_well[features]
-    most = np.zeros(lists.items.size)
-    np.maximum.at(most, places, strengths)
-    wins = (strengths > 0) & (strengths == most[places])
-    chosen, causes = np.zeros(lists.items.shape, np.int16), np.zeros(lists.items.shape, np.int32)
-    chosen.flat[places[wins]] = 1 + (counts[wins] > 1) + 2 * has_rated[rows[wins]]
-    causes.flat[places[wins]] = features[wins]
-    texts = "You have chosen ", "You often choose ", "You have liked ", "You often like "
-    return Reasons((UNKNOWN, *(Reason(text, Subject.FEATURE) for text in texts)), chosen, causes).only(
-        lists.filled
+    shares = np.bincount(outcomes.indices, minlength=outcomes.shape[1]) / outcomes.shape[0]
+    weights = np.empty((0, 0)) if log_odds is None else log_odds
+    causes, counts = np.zeros((2, *lists.items.shape), np.int32)
+    _best_features(
+        Ragged.of(likes), Ragged.of(outcomes), shares, described.reads_well, weights, lists, causes, counts
     )
+    chosen = (counts > 0) * (1 + (counts > 1) + 2 * has_rated[:, None])
+    texts = "You have chosen ", "You often choose ", "You have liked ", "You often like "
+    options = UNKNOWN, *(Reason(text, Subject.FEATURE) for text in texts)
+    return Reasons(options, chosen.astype(np.int16), causes)
+
+
+@kernel
+def _best_features(
+    liked: Ragged,
+    outcomes: Ragged,
+    shares: Floats,
+    reads_well: Mask,
+    log_odds: Floats,
+    lists: Lists,
+    causes: Indices,
+    counts: Indices,
+) -> None:
+    """For each place, the feature and how many of the user's likes have it."""
+    tally, (starts, features) = np.zeros(len(shares), np.int32), outcomes
+    for row, length in enumerate(lists.lengths):
+        own = liked.members[liked.starts[row] : liked.starts[row + 1]]
+        for item in own:
+            for entry in range(starts[item], starts[item + 1]):
+                tally[features[entry]] += 1
+        for place in range(length):
+            item, most = lists.items[row, place], 0.0
+            for entry in range(starts[item], starts[item + 1]):
+                feature, count = features[entry], tally[features[entry]]
+                if count and reads_well[feature]:
+                    excess = count * np.log(count / (shares[feature] * len(own)))
+                    strength = log_odds[row, feature] if len(log_odds) else excess
+                    if strength > 0 and strength >= most:
+                        causes[row, place], counts[row, place], most = feature, count, strength
+        for item in own:
+            for entry in range(starts[item], starts[item + 1]):
+                tally[features[entry]] = 0

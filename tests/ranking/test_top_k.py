@@ -8,7 +8,14 @@ from scipy.sparse import csr_array, eye_array
 
 from nightrec.pipeline.arrays import Ragged
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.ranking.scores import Columns, DenseScores, Groups, ProductScores, SharedScores
+from nightrec.pipeline.ranking.scores import (
+    Columns,
+    DenseScores,
+    Groups,
+    ProductScores,
+    SharedScores,
+    for_many_lists,
+)
 from tests.site import dataset
 
 ITEMS = range(9)
@@ -90,3 +97,17 @@ def test_filling_a_started_list_keeps_its_caps():
     started = SharedScores(users, np.ones(4), np.array([1])).best(3, rules)
     filled = SharedScores(users, np.ones(4), np.array([2, 3])).fill(started, rules)
     assert filled.items[filled.filled].tolist() == [1, 3]
+
+
+def test_a_product_that_is_kept_for_many_lists_gives_the_same_ones():
+    random, users = np.random.default_rng(0), np.arange(20)
+    left, right = (
+        csr_array((random.random(shape) < 0.3) * random.integers(1, 9, shape) / 8)
+        for shape in ((20, 40), (40, 300))
+    )
+    product, nobodys = ProductScores(users, left, right), Rules.nobodys(300)
+    kept = for_many_lists(product, np.arange(0, 300, 2))
+    assert isinstance(kept, DenseScores)
+    for step in (2, 10):
+        rules = Rules(np.arange(300) % step == 0, nobodys, nobodys, nobodys, np.zeros(0, np.int64))
+        np.testing.assert_array_equal(kept.best(25, rules).items, product.best(25, rules).items)

@@ -1,7 +1,7 @@
 """The blend: its members nominate candidates and describe them, and the ranker scores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -18,7 +18,7 @@ from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Ranker, as_chances
 from nightrec.pipeline.ranking.request import SPARES, Request
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.ranking.scores import Scores
+from nightrec.pipeline.ranking.scores import Scores, for_many_lists
 from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons, Subject
 
 _OF_USERS = ("user_size", "user_like_share", "user_absence")
@@ -73,10 +73,7 @@ class Blend:
         usual = scores.nominate(first.rules, width_for(first.length))
         bands = [] if first.boosts is None else first.bands
         own = union([usual, *(scores.nominate(rules, SPARES * first.length) for rules in bands)], count)
-        others = (
-            scores.nominate(rules, SPARES * each.length) for each in requests[1:] for rules in each.bands
-        )
-        candidates = union([own, *others], count)
+        candidates = union([own, *scores.nominate_for_shelves(requests[1:])], count)
         signals = self.describe(scores, candidates, usual.lengths)
         raw = self.ranker.scores(signals)
         chosen = [first.choose(as_chances(candidates._replace(lengths=own.lengths), raw))]
@@ -128,6 +125,15 @@ class BlendScores:
         return nominate(
             [(self.parts[name], each.nominations) for name, each in self.blend.members.items()], rules, width
         )
+
+    def nominate_for_shelves(self, requests: Sequence[Request]) -> list[Lists]:
+        bands, scores = [(rules, SPARES * each.length) for each in requests for rules in each.bands], self
+        if len(bands) > 1:
+            items = np.flatnonzero(np.any([rules.listable for rules, _ in bands], axis=0))
+            scores = replace(
+                self, parts={name: for_many_lists(part, items) for name, part in self.parts.items()}
+            )
+        return [scores.nominate(*band) for band in bands]
 
     def best(self, length: int, rules: Rules) -> Lists:
         lists = self.nominate(rules, width_for(length))
