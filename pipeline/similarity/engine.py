@@ -37,6 +37,7 @@ _SHORTEST_RUN = 40
 _DENSE_SHARE = {Needs.OVERLAP: 0.12, Needs.DOT: 0.25, Needs.VALUES: 0.8}
 # Meeting each pair once halves the sums, but heaps that fill side by side cannot guess their bars.
 _STEPS_PER_HEAP_PLACE = 300
+_NARROWEST_BAND = 1024
 _LEAST_BANDS, _MOST_BANDS = 4, 16  # per thread
 # What lanes cost, counted in visits to a shared column: per entry and group of lanes, and per pair.
 _LANE_COSTS = 5.0, 1.5
@@ -196,6 +197,7 @@ class AllPairs:
         fits = not compute.dask_address and room.sum() * ENTRY.itemsize < compute.memory_limit / 4
         pays = (
             count > _LEAST_BANDS * compute.threads * band
+            and band >= _NARROWEST_BAND
             and self._work.sum() > _STEPS_PER_HEAP_PLACE * room.sum()
         )
         return band * (self._is_symmetric and fits and pays)

@@ -132,6 +132,7 @@ def test_meeting_each_pair_once_finds_the_same(monkeypatch, way, step):
     monkeypatch.setattr(engine, "_TILE_BYTES", 500)
     monkeypatch.setattr(engine, "_SHORTEST_RUN", 1)
     monkeypatch.setattr(engine, "_STEPS_PER_HEAP_PLACE", 0)
+    monkeypatch.setattr(engine, "_NARROWEST_BAND", 0)
     monkeypatch.setattr(engine, "_DENSE_SHARE", dict.fromkeys(Needs, np.inf if way == "listing" else 0))
     monkeypatch.setattr(engine, "_LEAST_WORK_FOR_LANES", 0 if way == "lanes" else np.inf)
     monkeypatch.setattr(engine, "_LANE_COSTS", (0, 0))
