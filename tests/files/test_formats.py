@@ -5,13 +5,14 @@ import gzip
 import io
 import json
 import re
+import unicodedata
 import zipfile
 from datetime import datetime
 
 import openpyxl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nightrec.pipeline import loader
@@ -196,8 +197,10 @@ def test_a_file_that_cannot_be_read_says_why(read, message):
 
 
 @given(st.text(st.characters(categories=["L", "N", "S"]), min_size=1, max_size=8))
+@example("\U0002f800")
 def test_utf_8_is_never_taken_for_another_encoding(read, text):
-    assert rows(read("items", f"id,title\n1,{text}\n"), "items") == [("1", text)]
+    composed = unicodedata.normalize("NFC", text)  # as titles are stored
+    assert rows(read("items", f"id,title\n1,{text}\n"), "items") == [("1", composed)]
 
 
 def test_a_formula_gives_its_stored_value_or_a_bad_row(read):
