@@ -59,6 +59,10 @@ def entry_rows(matrix: csr_array) -> Indices:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def ranks_within(counts: Indices) -> Indices:
     """1, 2, … within each of several lists laid end to end."""
     ranks: Indices = np.arange(1, counts.sum() + 1) - np.repeat(np.cumsum(counts) - counts, counts)

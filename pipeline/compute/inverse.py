@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from nightrec.pipeline.arrays import Floats
+from nightrec.pipeline.arrays import Floats, slices
 from nightrec.pipeline.compute.blocks import Compute
 
 # Wider panels multiply faster, and waste more work along the diagonal.
@@ -19,7 +19,7 @@ def invert(lower_triangle: Floats, diagonal: Floats, compute: Compute) -> Floats
     """Of the matrix that has these entries below its diagonal, and those on it."""
     matrix = lower_triangle.copy()
     np.fill_diagonal(matrix, diagonal)
-    panels = [slice(start, start + _PANEL) for start in range(0, len(matrix), _PANEL)]
+    panels = slices(len(matrix), _PANEL)
     with compute.team() as each:
         for pivot in panels:
             inverse = np.linalg.inv(_symmetric(matrix[pivot, pivot])).astype(matrix.dtype)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,12 @@ class Features:
     @property
     def exist(self) -> bool:
         return bool(self.sets.nnz)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Per outcome, the share of the items that have it."""
+        items, count = self.outcomes.shape
+        return np.asarray(np.bincount(self.outcomes.indices, minlength=count) / items)
 
     @property
     def values_per_variable(self) -> Indices:

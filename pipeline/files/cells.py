@@ -20,7 +20,7 @@ MAX_KEY_BYTES = 800  # three of them must fit in one Postgres index entry
 EXAMPLES = 10
 
 Mask = NDArray[np.bool_]
-Rows = NDArray[np.int64]
+Places = NDArray[np.int64]
 
 NO_VALUE = "#FORMULA WITH NO STORED VALUE"
 LOST = r"\\N|#N/A|#[A-Z/0]+[!?]"  # what databases and spreadsheets write for a missing value
@@ -44,7 +44,7 @@ class BadRows:
         self._first: list[tuple[int, str]] = []
         self.examples: list[str] = []
 
-    def expect(self, lines: Rows) -> None:
+    def expect(self, lines: Places) -> None:
         """Start to follow the rows that were read from these lines."""
         self.lines, self.is_good = lines, np.ones(len(lines), bool)
 
@@ -98,15 +98,15 @@ class Column:
     def is_empty(self) -> Mask:
         return self.where(pc.equal(self.values, ""))
 
-    def take(self, rows: Rows) -> pa.Array:
+    def take(self, rows: Places) -> pa.Array:
         """These rows, with null for an empty cell."""
         return pa.DictionaryArray.from_arrays(self.codes[rows], self.values, mask=self.is_empty()[rows])
 
-    def inheriting(self, leaders: Rows) -> "Column":
+    def inheriting(self, leaders: Places) -> "Column":
         """With each empty cell filled from the row that leads its own."""
         return replace(self, codes=np.where(self.is_empty(), self.codes[leaders], self.codes))
 
-    def first_rows(self) -> Rows:
+    def first_rows(self) -> Places:
         """For each row, the first one with the same cell. A row with an empty cell leads only itself."""
         _, firsts, places = np.unique(self.codes, return_index=True, return_inverse=True)
         return np.where(self.is_empty(), np.arange(len(places)), firsts[places])

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightrec.pipeline.files.cells import LOST, MAX_KEY_BYTES, Column, Rows, as_text, parse_numbers
+from nightrec.pipeline.files.cells import LOST, MAX_KEY_BYTES, Column, Places, as_text, parse_numbers
 from nightrec.pipeline.files.names import ROW_NUMBER, has_word, is_named, untyped, words
 from nightrec.pipeline.files.options import DecimalMark
 
@@ -42,7 +42,7 @@ _ENOUGH_TO_JUDGE = 50
 class Feature:
     """A column of a wide file, or some `rows` of a long file's values. Each distinct cell is studied once."""
 
-    def __init__(self, name: str, column: Column, rows: Rows | None = None) -> None:
+    def __init__(self, name: str, column: Column, rows: Places | None = None) -> None:
         self.name, self.column = name, column
         self._rows = np.arange(len(column.codes)) if rows is None else rows
         distinct, self._codes = np.unique(column.codes[self._rows], return_inverse=True)

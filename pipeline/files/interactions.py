@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.files import names
-from nightrec.pipeline.files.cells import Column, Mask, Rows, parse_numbers
+from nightrec.pipeline.files.cells import Column, Mask, Places, parse_numbers
 from nightrec.pipeline.files.layouts import with_a_row_per_item
 from nightrec.pipeline.files.names import is_named
 from nightrec.pipeline.files.options import DecimalMark, ReadOptions
@@ -138,7 +138,7 @@ class Lines:
         return _table(np.flatnonzero(where), **columns, order_id=self.orders)
 
 
-def _leading_rows(heading: dict[str, Column]) -> Rows:
+def _leading_rows(heading: dict[str, Column]) -> Places:
     """For each line, the first one of its order. Only that one need fill the columns of the `heading`."""
     rows = np.arange(len(heading["order"].codes))
     continues = np.all([column.is_empty() for column in heading.values()], axis=0)
@@ -176,9 +176,9 @@ def _numbers(column: Column, decimal: DecimalMark | None) -> np.ndarray:
     return numbers.take(column.codes)
 
 
-def _pairs(first: Column, second: Column) -> Rows:
+def _pairs(first: Column, second: Column) -> Places:
     return first.codes.astype(np.int64) * len(second.values) + second.codes
 
 
-def _table(rows: Rows, **columns: Column | pa.Array) -> pa.Table:
+def _table(rows: Places, **columns: Column | pa.Array) -> pa.Table:
     return pa.table({name: column.take(rows) for name, column in columns.items()})

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightrec.pipeline.errors import NightrecError
-from nightrec.pipeline.files.cells import LOST, MAX_KEY_BYTES, Column, Mask, Rows, parse_numbers
+from nightrec.pipeline.files.cells import LOST, MAX_KEY_BYTES, Column, Mask, Places, parse_numbers
 from nightrec.pipeline.files.features import Feature, leaves
 from nightrec.pipeline.files.names import OF_A_VARIANT, find_handle, is_named, plain
 from nightrec.pipeline.files.options import ReadOptions
@@ -78,7 +78,7 @@ def read_items(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Conte
     return Contents(tables, summary, unused, counts, features)
 
 
-def _with_variants_filled(columns: dict[str, Column], item: str) -> tuple[dict[str, Column], Rows, Mask]:
+def _with_variants_filled(columns: dict[str, Column], item: str) -> tuple[dict[str, Column], Places, Mask]:
     """The columns with each variant's gaps filled from its product's row; that row; and the rows to use."""
     by_plain = {plain(name): column for name, column in columns.items()}
     own = {name: column for name, column in columns.items() if name == item or is_named(name, OF_A_VARIANT)}

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, with_values
+from nightrec.pipeline.arrays import Floats, Indices, slices, with_values
 from nightrec.pipeline.compute.blocks import Compute
 from nightrec.pipeline.compute.kernels import dot, kernel
 from nightrec.pipeline.compute.products import times_dense
@@ -132,7 +132,7 @@ def _singular_vectors(matrix: csr_array, rank: int, compute: Compute) -> Floats:
         def by_rows(count: int, work: Callable[[slice], Floats]) -> Floats:
             """The blocks do not depend on the number of threads, so neither does the rounding."""
             product = np.empty((count, rank), np.float32)
-            each(lambda rows: np.copyto(product[rows], work(rows)), _slices(count))
+            each(lambda rows: np.copyto(product[rows], work(rows)), slices(count, _BLOCK_ROWS))
             return product
 
         def times(left: csr_array, right: Floats) -> Floats:
@@ -149,7 +149,3 @@ def _singular_vectors(matrix: csr_array, rank: int, compute: Compute) -> Floats:
         for _ in range(_PASSES):
             vectors = orthonormal(times(flipped, times(matrix, vectors)))
     return vectors
-
-
-def _slices(count: int) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS)]

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.pipeline.arrays import Floats, Indices, Ragged, pattern
+from nightrec.pipeline.arrays import Floats, Indices, Ragged, from_lists, pattern
 from nightrec.pipeline.compute.intrinsics import BATCH
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.product import Product, pick_from_product, product_at
@@ -45,8 +45,8 @@ class ProductScores:
     @classmethod
     def of_rows(cls, links: csr_array, items: Indices) -> "ProductScores":
         """Each item's own links."""
-        places = np.ones(len(items)), items, np.arange(len(items) + 1)
-        return cls(items, csr_array(places, shape=(len(items), links.shape[0])), links)
+        ones = np.ones(len(items))
+        return cls(items, from_lists(ones.astype(np.int32), items, ones, links.shape[0]), links)
 
     def at(self, items: Indices) -> Floats:
         return product_at(Product.of(self.left, self.right), items.astype(np.int32, order="C"))

@@ -84,10 +84,9 @@ def by_features(
 
     Without those, it is the one that most exceeds, among the user's likes, its share of the catalogue.
     """
-    outcomes, likes = described.outcomes, likes[lists.users]
+    outcomes, shares, likes = described.outcomes, described.shares, likes[lists.users]
     likes = keep_entries(likes, likes.data != VIEWED)
     has_rated = (likes == RATED).sum(axis=1) == np.diff(likes.indptr)
-    shares = np.bincount(outcomes.indices, minlength=outcomes.shape[1]) / outcomes.shape[0]
     weights = np.empty((0, 0)) if log_odds is None else log_odds
     causes, counts = np.zeros((2, *lists.items.shape), np.int32)
     _best_features(

@@ -101,11 +101,13 @@ class AllPairs:
         self._work, squares = measure_rows(rows, by_row.data, 1 / values.unit, np.diff(columns.starts))
         # No sum exceeds the largest row's sum of squares.
         self._precision = np.float32 if values.are_whole and squares.max() < _EXACT_IN_FLOAT32 else np.float64
-        self._lane_entries = self._plan_lanes(matrix)
+        # The largest value, if all of them fit a byte.
+        largest = int(np.abs(matrix.data).max(initial=1)) if matrix.dtype == np.int8 else None
+        self._lane_entries = self._plan_lanes(matrix.nnz, largest)
         self._counter: Any
         self._counter, entries_at_once = self._precision, matrix.shape[1] + 1
-        if matrix.dtype == np.int8 and np.abs(matrix.data).max(initial=0) <= SMALL:
-            self._counter, entries_at_once = np.int16, _room(np.int16, matrix)
+        if largest and largest <= SMALL:
+            self._counter, entries_at_once = np.int16, _room(np.int16, largest)
         tile_size = _LANE_TILE if self._lane_entries else self._plan_tile(matrix)
         tiles = -(-count // tile_size)
         starts, members, member_values = cut_into_tiles(
@@ -202,15 +204,15 @@ class AllPairs:
         )
         return band * (self._is_symmetric and fits and pays)
 
-    def _plan_lanes(self, matrix: Any) -> int:
+    def _plan_lanes(self, entries: int, largest: int | None) -> int:
         """How many entries the lanes can sum at once; 0 if they cannot be used, or would be slower."""
-        if self._width not in LANES or matrix.dtype != np.int8 or not matrix.nnz:
+        if self._width not in LANES or not largest or not entries:
             return 0
         rows, per_entry, per_pair = len(self._work), *_LANE_COSTS
-        cost = -(-rows // LANES[self._width]) * matrix.nnz * per_entry + rows**2 * per_pair
+        cost = -(-rows // LANES[self._width]) * entries * per_entry + rows**2 * per_pair
         if self._work.sum() < max(cost, _LEAST_WORK_FOR_LANES):
             return 0
-        return _room(COUNTERS[self._width], matrix)
+        return _room(COUNTERS[self._width], largest)
 
     def _plan_tile(self, matrix: Any) -> int:
         rows, typical_column = len(self._work), self._work.sum() / max(matrix.nnz, 1)
@@ -225,6 +227,6 @@ def _is_small(matrix: Any) -> bool:
     return bool((np.diff(matrix.tocsc().indptr) ** 2.0).sum() < _LEAST_WORK_TO_SPECIALISE)
 
 
-def _room(counter: Any, matrix: Any) -> int:
-    """How many products of two of the matrix's values a counter of this type can add up."""
-    return int(np.iinfo(counter).max) // int(np.abs(matrix.data).max(initial=1)) ** 2
+def _room(counter: Any, largest: int) -> int:
+    """How many products of two values a counter of this type can add up."""
+    return int(np.iinfo(counter).max) // largest**2
