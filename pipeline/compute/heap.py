@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nightrec.pipeline.compute.intrinsics import prefetch
 from nightrec.pipeline.compute.kernels import inlined
 
 # Scores are ranked to this precision, so that the last bit of a sum cannot break a true tie.
@@ -25,6 +26,13 @@ def bar(heap: Heap, size: int, floor: float) -> float:
 
 
 @inlined
+def fetch(heap: Heap) -> None:
+    """Ask memory for a heap's top all at once. An offer would wait for it level by level."""
+    for place in range(0, min(len(heap), 64), 2):
+        prefetch(heap, place)
+
+
+@inlined
 def would_keep(heap: Heap, size: int, score: float, index: int) -> bool:
     return size < len(heap) or not _beats(heap[0], _key(score), index)
 
@@ -37,7 +45,7 @@ def offer(heap: Heap, size: int, score: float, index: int, value: float, overlap
         place = size
         size += 1
         while place > 0 and _beats(heap[(place - 1) >> 1], key, index):
-            heap[place] = heap[(place - 1) >> 1]
+            _copy(heap[(place - 1) >> 1], heap[place])
             place = (place - 1) >> 1
     elif would_keep(heap, size, score, index):
         place = _make_room(heap, size, key, index)
@@ -51,7 +59,7 @@ def offer(heap: Heap, size: int, score: float, index: int, value: float, overlap
 def sort_best_first(heap: Heap, size: int) -> None:
     for last in range(size - 1, 0, -1):
         key, index, value, overlap = heap[last].key, heap[last].index, heap[last].value, heap[last].overlap
-        heap[last] = heap[0]
+        _copy(heap[0], heap[last])
         _write(heap[_make_room(heap, last, key, index)], key, index, value, overlap)
 
 
@@ -66,7 +74,7 @@ def _make_room(heap: Heap, size: int, key: int, index: int) -> int:
         child += np.uint64(_beats(heap[child], heap[sibling].key, heap[sibling].index))
         if _beats(heap[child], key, index):
             break
-        heap[place] = heap[child]
+        _copy(heap[child], heap[place])
         place, child = child, child + child + one
     return np.int64(place)  # type: ignore[return-value]
 
@@ -91,3 +99,9 @@ def _beats(entry: Any, key: int, index: int) -> bool:
 @inlined
 def _write(entry: Any, key: int, index: int, value: float, overlap: int) -> None:
     entry.key, entry.index, entry.value, entry.overlap = key, index, value, overlap
+
+
+@inlined
+def _copy(source: Any, target: Any) -> None:
+    """Numba assigns a whole record byte by byte."""
+    _write(target, source.key, source.index, source.value, source.overlap)

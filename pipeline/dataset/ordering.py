@@ -126,5 +126,7 @@ def _merge(keys: Any, merged: Any, start: int, middle: int, stop: int) -> None:
         breaks_tie = (b.rank < a.rank) | ((b.rank == a.rank) & (b.item < a.item))
         is_ahead = (b.time < a.time) | ((b.time == a.time) & breaks_tie)
         takes_right = (left == middle) | ((right < stop) & is_ahead)
-        merged[place] = keys[left + takes_right * (right - left)]
+        key, taken = merged[place], keys[left + takes_right * (right - left)]
+        # Numba assigns a whole record byte by byte.
+        key.time, key.rank, key.item, key.row = taken.time, taken.rank, taken.item, taken.row
         left, right = left + 1 - takes_right, right + takes_right

@@ -38,7 +38,7 @@ _DENSE_SHARE = {Needs.OVERLAP: 0.12, Needs.DOT: 0.25, Needs.VALUES: 0.8}
 # Meeting each pair once halves the sums, but heaps that fill side by side cannot guess their bars.
 _STEPS_PER_HEAP_PLACE = 300
 _NARROWEST_BAND = 1024
-_LEAST_BANDS, _MOST_BANDS = 4, 16  # per thread
+_LEAST_BANDS, _MOST_BANDS = 3, 16  # per thread
 # What lanes cost, counted in visits to a shared column: per entry and group of lanes, and per pair.
 _LANE_COSTS = 5.0, 1.5
 _LANE_TILE = 256
@@ -190,7 +190,7 @@ class AllPairs:
             met = Others(offsets.copy(), met_sums, np.zeros(size, np.float32), np.zeros(size), bars, 0)
             meets_most = self._work[own.rows] > _DENSE_SHARE[width] * len(self._work)
             table = table_of_terms(width) if self._counter is np.int16 else None
-            find_by_columns(matrix, job, np.argsort(matrix.sizes[own.rows]), meets_most, sums, met, table)
+            find_by_columns(matrix, job, np.argsort(-matrix.sizes[own.rows]), meets_most, sums, met, table)
 
     def _plan_bands(self, room: Indices, compute: Compute) -> int:
         """The rows in a band; 0 if meeting each pair only once is impossible, or would be slower."""

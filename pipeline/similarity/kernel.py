@@ -27,7 +27,8 @@ def find_by_columns(
 ) -> None:
     """`meets_most` marks the rows that overlap so many others that it is quicker to look at them all.
 
-    The rows are taken `by_size`, because rows of a size have much the same scores.
+    The rows are taken `by_size`, largest first: rows of a size have much the same scores, and large ones
+    raise the others' bars soonest.
     """
     for first in range(job.first, job.last, matrix.tile_size):
         tile, first_bar = first // matrix.tile_size, (first - job.first) * job.is_mutual

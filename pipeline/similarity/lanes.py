@@ -59,7 +59,9 @@ def add_other(matrix: Matrix, other: int, lanes: Lanes, sums: Any, place: int) -
             for number in range(len(own)):
                 own[number] += np.float32(counters[number, lane])
     for lane in range(len(totals)):
-        sums[lane, np.uint64(place)] = totals[lane]
+        own, kept = totals[lane].sums, sums[lane, np.uint64(place)].sums
+        for number in range(len(own)):
+            kept[number] = own[number]
     for lane in range(len(totals)):
         clear(totals, lane)
 

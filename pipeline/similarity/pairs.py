@@ -30,7 +30,7 @@ def add_entries(
 
     Given `met`, list there the rows that they share a column with, and return how many those are.
     """
-    count = np.uint64(0)
+    count, values_per_line = np.uint64(0), 64 // matrix.member_values.itemsize
     starts, columns, one = matrix.starts[tile], matrix.rows.members, np.uint32(1)
     for entry in range(first, last):
         # The columns lie all over memory, and the processor cannot guess which come next.
@@ -38,8 +38,8 @@ def add_entries(
         soon = starts[columns[min(entry + _LOOK_AHEAD, len(columns) - 1)]]
         for ahead in range(0, _MEMBERS_AHEAD, 32):
             prefetch(matrix.members, soon + ahead)
-            if width(sums) > 1 and ahead % 64 == 0:
-                prefetch(matrix.member_values, soon + ahead)
+        for ahead in range(0, _MEMBERS_AHEAD * (width(sums) > 1), values_per_line):
+            prefetch(matrix.member_values, soon + ahead)
         if_valued, if_missing = _terms(np.float64(matrix.row_values[entry]), 1 / matrix.unit)
         start, stop = starts[columns[entry]], starts[columns[entry] + one]
         others, ys = matrix.members[start:stop], matrix.member_values[start:stop]

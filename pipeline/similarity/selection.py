@@ -10,7 +10,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nightrec.pipeline.arrays import Floats, Indices
-from nightrec.pipeline.compute.heap import PRECISION, bar, offer
+from nightrec.pipeline.compute.heap import PRECISION, bar, fetch, offer
 from nightrec.pipeline.compute.intrinsics import BATCH, bits_above
 from nightrec.pipeline.compute.kernels import inlined
 from nightrec.pipeline.similarity.heaps import Heaps
@@ -129,6 +129,7 @@ def keep_best(
     bars = others.bars[number, (others.first_bar + start) * is_mutual :]
     facts = size, norm, matrix.unit, least, 0 if is_mutual else np.inf
     _screen(search.measure, strip, count, sizes, norms, bars, facts, search)
+    is_cold = True
     for batch in range(0, count, BATCH):
         hopeful = bits_above(strip, _LEADS + batch, 0.0)
         while hopeful:
@@ -145,10 +146,14 @@ def keep_best(
             similarity = numerator / denominator if denominator > 0 else 0.0
             score = similarity * (overlap / (overlap + search.shrinkage))
             if (score > least or search.keeps_all) and other != row and matrix.eligible[other]:
+                if is_cold:
+                    fetch(heap)
+                    is_cold = False
                 own.kept[slot] = offer(heap, own.kept[slot], score, other, similarity, int(overlap))
                 least = bar(heap, own.kept[slot], least)
             if is_mutual and score > max(bars[place], ABOVE_ZERO):
                 at = (other - job.first) * len(job.searches) + number
                 their_heap = theirs.entries[theirs.starts[at] : theirs.starts[at + 1]]
+                fetch(their_heap)
                 theirs.kept[at] = offer(their_heap, theirs.kept[at], score, row, similarity, int(overlap))
                 theirs.bars[number, other - job.first] = _LENIENCE * bar(their_heap, theirs.kept[at], 0.0)

@@ -7,7 +7,7 @@ from nightrec.pipeline.similarity.bands import meet_in_turns
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
-def test_a_band_meets_every_band_once_in_order_and_one_at_a_time(threads):
+def test_a_band_meets_itself_and_then_each_other_band_in_order_and_one_at_a_time(threads):
     met, busy = [[] for _ in range(9)], set()
 
     def meet(own, other):
@@ -19,7 +19,7 @@ def test_a_band_meets_every_band_once_in_order_and_one_at_a_time(threads):
         busy.difference_update({own, other})
 
     finished = [(band, list(met[band])) for band in meet_in_turns(9, meet, Compute(threads, 10**9))]
-    assert finished == [(band, list(range(9))) for band in range(9)]
+    assert finished == [(band, [band, *range(band), *range(band + 1, 9)]) for band in range(9)]
 
 
 def test_a_failed_meeting_is_raised_and_holds_nobody_up():
