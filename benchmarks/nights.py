@@ -47,7 +47,7 @@ SHELVES = {
     )
 }
 ONE_LIST = "SELECT * FROM nightrec_recommendations WHERE user_id = :user ORDER BY rank"
-Tables = Callable[[csr_array], dict[str, Any]]
+type Tables = Callable[[csr_array], dict[str, Any]]
 
 
 def as_ratings(matrix: csr_array) -> dict[str, Any]:

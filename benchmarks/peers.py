@@ -41,7 +41,7 @@ DEFAULT_PAIRS = {
     "NIGHTREC_SIMILARITY__BETWEEN": '["users"]',
     "NIGHTREC_SIMILARITY__SHRINKAGE": "25",
 }
-Matrices = Mapping[str, Callable[[], csr_array]]
+type Matrices = Mapping[str, Callable[[], csr_array]]
 
 warnings.filterwarnings("ignore", module="implicit")  # it warns of a conversion that it makes itself
 

@@ -24,7 +24,7 @@ import numpy as np
 
 NIGHTREC = str(Path(sys.executable).with_name("nightrec"))
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))
-Row = list[str]  # user, item, rating and, if known, the time
+type Row = list[str]  # user, item, rating and, if known, the time
 
 
 def luck(row: Row, salt: object = "") -> float:

@@ -3,12 +3,8 @@
 import logging
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import ParamSpec, TypeVar
 
 from nightrec.pipeline.errors import NightrecError, explain
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +27,7 @@ watcher: ContextVar[Watcher] = ContextVar("watcher", default=Watcher())  # noqa:
 as_task: ContextVar[Callable[[str, Callable[[], None]], None] | None] = ContextVar("as_task", default=None)
 
 
-def stage(name: str, work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+def stage[**P, R](name: str, work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     if (run_task := as_task.get()) is None:
         return work(*args, **kwargs)
     # Prefect sees neither the arguments nor the result. It would walk through them, hash them and hold them.
@@ -40,7 +36,9 @@ def stage(name: str, work: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs)
     return results.pop()
 
 
-def optional_stage(name: str, work: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> str | None:
+def optional_stage[**P](
+    name: str, work: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+) -> str | None:
     """What went wrong, if anything did."""
     try:
         stage(name, work, *args, **kwargs)

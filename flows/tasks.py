@@ -25,7 +25,7 @@ RETRY_DELAYS = [2.0, 10.0, 30.0]
 # A stage that ends sooner than this gets no progress bar in the UI, and costs no request.
 SECONDS_BETWEEN_UPDATES = 2.0
 
-_bar: ContextVar["ProgressBar"] = ContextVar("bar")
+_bar: ContextVar[ProgressBar] = ContextVar("bar")
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """Names for the kinds of array that the numeric code passes around, and a few moves on sparse ones."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Indices: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Indices = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
 
 
 class Ragged(NamedTuple):
@@ -18,7 +18,7 @@ class Ragged(NamedTuple):
     members: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, matrix: Any) -> "Ragged":
+    def of(cls, matrix: Any) -> Ragged:
         starts, members = (each.astype(np.int32, copy=False) for each in (matrix.indptr, matrix.indices))
         return cls(starts.view(np.uint32), members.view(np.uint32))
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nightrec.pipeline.arrays import Floats
 
-Texts = NDArray[np.str_]
+type Texts = NDArray[np.str_]
 
 # Each product, and what it is for.
 _DEPARTMENTS = {

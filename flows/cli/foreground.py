@@ -47,7 +47,7 @@ def run_in_foreground(server: Server, database: Database, config: str | None, fo
         except KeyboardInterrupt:
             remark("Interrupted. The published lists are whole; `nightrec status` says which run they are.")
             raise
-        except (httpx.HTTPError, PrefectException):
+        except httpx.HTTPError, PrefectException:
             lost = "The Prefect server stopped answering"
             if not display.summary:
                 raise NightrecError(f"{lost}, and nothing was published. Check it and run again.") from None

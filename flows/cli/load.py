@@ -87,7 +87,7 @@ def load(
     _summarise(file, result)
 
 
-def _summarise(file: Path, result: "LoadResult") -> None:
+def _summarise(file: Path, result: LoadResult) -> None:
     say(f"Read {file} ({result.layout})")
     for role, name in result.columns.items():
         say(f"  {role:<11} {name}")

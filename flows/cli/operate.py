@@ -128,7 +128,7 @@ def forget(user: Annotated[str, typer.Argument(help="The user's id.")], config: 
         )
 
 
-def _tell_prefect(settings: "Settings") -> None:
+def _tell_prefect(settings: Settings) -> None:
     """A server of ours that is not running hears of it from the next `serve` or `run`."""
     import httpx
 
@@ -140,11 +140,11 @@ def _tell_prefect(settings: "Settings") -> None:
             with prefect_server(settings.state_folder) as server:
                 server.check()
                 reconcile(settings)
-    except (NightrecError, httpx.HTTPError):
+    except NightrecError, httpx.HTTPError:
         remark("Prefect is out of reach, so its UI will show this only after the next run.", "yellow")
 
 
-def _shelf_life(schedule: "Schedule", run: dict[str, Any]) -> timedelta:
+def _shelf_life(schedule: Schedule, run: dict[str, Any]) -> timedelta:
     """Until the next run on the schedule has had ample time to publish."""
     from nightrec.flows.cron import next_times, shortest_interval
 

@@ -51,7 +51,7 @@ def show(
     print_rows(columns, _with_titles(settings, rows, "item_id"), output)
 
 
-def _show_shelf(settings: "Settings", database: "Database", user: str, shelf: str, output: Format) -> None:
+def _show_shelf(settings: Settings, database: Database, user: str, shelf: str, output: Format) -> None:
     from nightrec.pipeline.db.results import published_settings, shelves
 
     _require_stored("shelf", shelf.partition(":")[0], published_settings(database).get("shelves", {}))
@@ -117,7 +117,7 @@ def _require_stored(what: str, name: str | None, stored: Collection[str]) -> Non
         raise NightrecError(f"The published run has no {what} {name}. It has: {', '.join(stored) or 'none'}.")
 
 
-def _with_titles(settings: "Settings", rows: list[dict[str, Any]], column: str) -> list[dict[str, Any]]:
+def _with_titles(settings: Settings, rows: list[dict[str, Any]], column: str) -> list[dict[str, Any]]:
     from nightrec.pipeline.db.sources import titles
 
     found = titles(settings, {row[column] for row in rows})

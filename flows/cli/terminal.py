@@ -36,7 +36,7 @@ ConfigOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", "-f", help="json and csv are for scripts.")]
 
 
-def configured(config: Path | None) -> tuple["Settings", "Database"]:
+def configured(config: Path | None) -> tuple[Settings, Database]:
     """Like all that a command needs, these are imported when it runs, which keeps `--help` quick."""
     from nightrec.pipeline.db.database import Database
     from nightrec.pipeline.settings import load_settings

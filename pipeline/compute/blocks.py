@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,8 +14,7 @@ from nightrec.pipeline.arrays import Floats, Indices
 from nightrec.pipeline.compute.machine import usable_cores, usable_memory
 from nightrec.pipeline.settings import Settings
 
-Result = TypeVar("Result")
-Submit = Callable[[Indices], Any]
+type Submit = Callable[[Indices], Any]
 
 # Larger blocks gain nothing, and fall out of the processor's cache.
 _LARGEST_BLOCK_BYTES = 32 * 2**20
@@ -34,7 +33,7 @@ class Compute:
     on_progress: Callable[[int, int], None] | None = None
 
     @classmethod
-    def of(cls, settings: Settings, on_progress: Callable[[int, int], None] | None = None) -> "Compute":
+    def of(cls, settings: Settings, on_progress: Callable[[int, int], None] | None = None) -> Compute:
         config = settings.compute
         memory_limit = config.memory_limit or usable_memory() * 3 // 4
         return cls(config.threads or usable_cores(), memory_limit, config.dask_address, on_progress)
@@ -45,13 +44,14 @@ class Compute:
         """Cut `rows` into runs that each fit in memory, and that give every thread several turns."""
         block_bytes = min(_LARGEST_BLOCK_BYTES, self.memory_limit / (12 * self.threads))
         work = np.full(len(rows), _STEPS_PER_ROW) if work is None else work
-        turns = min(self.threads * _BLOCKS_PER_WORKER, work.sum() / _LEAST_STEPS)
-        shares = np.maximum(bytes_per_row / block_bytes, work * (turns / max(work.sum(), 1)))
+        total = float(work.sum())
+        turns = min(self.threads * _BLOCKS_PER_WORKER, total / _LEAST_STEPS)
+        shares = np.maximum(bytes_per_row / block_bytes, work * (turns / max(total, 1)))
         block_of_row = (np.cumsum(shares) - shares).astype(np.int64)
         cuts = np.unique((np.flatnonzero(np.diff(block_of_row)) + 1) // multiple_of * multiple_of)
         return np.split(rows, cuts[cuts > 0])
 
-    def map(
+    def map[Result](
         self,
         function: Callable[[Any], Result],
         blocks: Sequence[Any],
@@ -73,7 +73,7 @@ class Compute:
                     self.on_progress(done + 1, len(blocks))
                 yield result
 
-    def map_rows(
+    def map_rows[Result](
         self, function: Callable[[Indices], Result], rows: Indices, bytes_per_row: int
     ) -> Iterator[Result]:
         """`map` over blocks of rows that all cost the same."""

@@ -24,7 +24,7 @@ def cluster_workers(
         raise NightrecError("compute.dask_address needs Dask. Install nightrec's `dask` extra.") from None
     try:
         client = Client(address, timeout=WAIT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise NightrecError(
             "No Dask scheduler answers at compute.dask_address. Start it, or unset that."
         ) from None

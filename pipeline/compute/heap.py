@@ -1,6 +1,6 @@
 """The best few of many scores: a bounded heap with its worst entry on top."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ _LARGEST_KEY = 2.0**62
 
 # Among equal keys the lower index wins. `value` and `overlap` are only carried along.
 ENTRY = np.dtype([("key", "i8"), ("value", "f8"), ("index", "i4"), ("overlap", "i4")], align=True)
-Heap: TypeAlias = NDArray[Any]
+type Heap = NDArray[Any]
 
 
 @inlined

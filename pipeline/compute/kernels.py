@@ -4,14 +4,12 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba's cache notices edits to a kernel's own file only. These hold code that kernels elsewhere call.
 _PIPELINE = Path(__file__).parents[1]
@@ -26,7 +24,7 @@ _SHARED_FILES = sorted(file for pattern in _SHARED for file in _PIPELINE.glob(pa
 _SHARED_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _SHARED_FILES)).hexdigest()[:8]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It is serial and frees the GIL, so threads can share it."""
     function.__qualname__ += f"_{_SHARED_VERSION}"
     compiled = njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
@@ -64,7 +62,7 @@ class _Inliner(Compiler):  # type: ignore[misc]
         return super().compile_extra(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call. It may not allocate, which spares it all reference counting."""
     options = {
         "no_cpython_wrapper": True,

@@ -85,7 +85,7 @@ class Dataset:
     def has_views(self) -> bool:
         return bool(self.log.kinds.max(initial=0) > GOAL)
 
-    def keep(self, events: Mask) -> "Dataset":
+    def keep(self, events: Mask) -> Dataset:
         """What was known from only these events: an item that nothing else speaks of cannot be listed."""
         kept = self.events.keep(events)
         is_known = self.described | (np.bincount(kept.items, minlength=self.item_count) > 0)

@@ -52,7 +52,7 @@ class Log:
     def of_guests(self) -> slice:
         return slice(int(self.starts[-2]), None)
 
-    def keep(self, rows: Mask) -> "Log":
+    def keep(self, rows: Mask) -> Log:
         if rows.all():
             return self
         starts = np.append(np.int32(0), np.cumsum(rows, dtype=np.int32))[self.starts]
@@ -69,7 +69,7 @@ class Log:
             self.has_orders,
         )
 
-    def settled(self, item_count: int) -> "Log":
+    def settled(self, item_count: int) -> Log:
         """Each event that was taken back gets the kind of its undo, and so counts for nothing."""
         if self.kinds.min(initial=0) >= 0:
             return self

@@ -36,7 +36,7 @@ class Spread(NamedTuple):
     levels: Floats
     rows: Indices
 
-    def within(self, low: float, high: float) -> "Spread":
+    def within(self, low: float, high: float) -> Spread:
         keep = (self.levels >= low) & (self.levels <= high)
         return Spread(self.levels[keep], self.rows[keep])
 
@@ -44,7 +44,7 @@ class Spread(NamedTuple):
         return int(self.within(low, high).rows.sum())
 
     @property
-    def positive(self) -> "Spread":
+    def positive(self) -> Spread:
         """Zeros often mean "no score", and negative values returns, so they say nothing of the shape."""
         return self.within(_TINY, math.inf)
 

@@ -19,7 +19,7 @@ SQLITE_BUSY_SECONDS = 30
 # For each transaction. psycopg reads only ISO dates; whether the day or the month comes first is left alone.
 POSTGRES_SETTINGS = {"lock_timeout": "5s", "timezone": "UTC", "datestyle": "ISO"}
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 
 class Database:
@@ -40,7 +40,7 @@ class Database:
         )
 
     @classmethod
-    def of(cls, settings: Settings) -> "Database":
+    def of(cls, settings: Settings) -> Database:
         return cls(parse_url(settings.database_url, settings.folder), settings.database_schema)
 
     def __str__(self) -> str:

@@ -4,11 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import TypeVar
 
 from nightrec.pipeline.errors import NightrecError
-
-Result = TypeVar("Result")
 
 _SECONDS_TO_CANCEL = 5
 
@@ -31,7 +28,7 @@ class Deadline:
             "WHERE name = 'statement_timeout' OR version() ~ 'linux'"  # some systems refuse the check
         )
 
-    def run(self, work: Callable[[], Result], cancel: Callable[[], object], subject: str) -> Result:
+    def run[Result](self, work: Callable[[], Result], cancel: Callable[[], object], subject: str) -> Result:
         """`work` gets a thread of its own, because Python handles no signal while a driver waits."""
         outcome: Future[Result] = Future()
 

@@ -7,7 +7,7 @@ from sqlalchemy import URL
 
 from nightrec.pipeline.errors import NightrecError, TransientDatabaseError
 
-Advice = tuple[type[NightrecError], str]
+type Advice = tuple[type[NightrecError], str]
 
 _BUSY: Advice = TransientDatabaseError, "The database was busy; try again."
 _UNREACHABLE: Advice = TransientDatabaseError, "Check that the server is up and that the URL is right."

@@ -43,7 +43,7 @@ _PARTS = {name: delete(table) for name, table in TABLES.items()} | {
 }
 _ROWS_PER_REPORT = 500_000
 
-Progress = Callable[[str], object]
+type Progress = Callable[[str], object]
 
 # When a new row takes the place of a stored one. A rating beats a purchase. Between two ratings the later
 # stands, and a new one with the same time, or none, is a correction. Between two purchases the later stands.

@@ -22,7 +22,7 @@ HISTORY_LENGTH = 1000
 _RESTORABLE = ("kept", "rolled_back")
 _UNPUBLISHED = ("failed", "cancelled")
 
-RunRow = dict[str, Any]
+type RunRow = dict[str, Any]
 
 
 def recent_runs(database: Database, limit: int) -> list[RunRow]:

@@ -22,7 +22,7 @@ from nightrec.pipeline.db.sources import Source
 from nightrec.pipeline.inputs import INPUTS, NUMBERS, Inputs, ShelfRows
 from nightrec.pipeline.settings import Settings
 
-Read = tuple[pa.Table, Counter[str]]
+type Read = tuple[pa.Table, Counter[str]]
 
 
 def read_inputs(settings: Settings, with_times: bool = True) -> Inputs:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, inspect, text
 from sqlalchemy.types import NullType
@@ -16,8 +16,6 @@ from nightrec.pipeline.db.urls import parse_url
 from nightrec.pipeline.errors import NightrecError
 from nightrec.pipeline.inputs import COLUMNS, NUMBERS, TIMES
 from nightrec.pipeline.settings import Settings
-
-Result = TypeVar("Result")
 
 _REQUIRED = {"user_id", "item_id", "feature", "value"}
 # Few queries have these, so leaving them out is no sign of a forgotten AS.
@@ -99,7 +97,7 @@ class Source:
         query = query.bindparams(bindparam("ids", list(ids) or [""], NullType(), expanding=True))
         return [tuple(map(as_text, row)) for row in self._ask(lambda c: c.execute(query).all())]
 
-    def _ask(self, question: Callable[[Connection], Result]) -> Result:
+    def _ask[Result](self, question: Callable[[Connection], Result]) -> Result:
         with self.database.reading() as connection, self.database.explaining_failures(self.subject):
             driver = driver_of(connection)
             if self.database.is_sqlite:

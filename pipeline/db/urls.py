@@ -31,7 +31,7 @@ def parse_url(secret: SecretStr, folder: Path) -> URL:
         if parts := _POSTGRES.match(secret.get_secret_value()):
             return _postgres_url(*parts.groups())
         url = make_url(secret.get_secret_value())
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise NightrecError(f"The database URL cannot be read. {_EXPECTED}") from None
     if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
         return URL.create("sqlite", database=str(folder / Path(url.database).expanduser()))

@@ -73,7 +73,7 @@ def _at_random(log: Log, item_count: int, allow_repeats: bool, seed: int) -> Mas
     """Unless repeats are what is predicted, all that a user did with an item is held out together."""
     random = np.random.default_rng(seed)
     if allow_repeats:
-        return np.asarray(random.random(log.occasions.max(initial=0) + 1)[log.occasions] < _SHARE)
+        return np.asarray(random.random(int(log.occasions.max(initial=0)) + 1)[log.occasions] < _SHARE)
     of_users, of_items = (
         random.integers(2**32, size=size, dtype=np.uint32) for size in (len(log.starts), item_count)
     )

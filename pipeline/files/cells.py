@@ -19,8 +19,8 @@ from nightrec.pipeline.values.ids import unwrapped
 MAX_KEY_BYTES = 800  # three of them must fit in one Postgres index entry
 EXAMPLES = 10
 
-Mask = NDArray[np.bool_]
-Places = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+type Places = NDArray[np.int64]
 
 NO_VALUE = "#FORMULA WITH NO STORED VALUE"
 LOST = r"\\N|#N/A|#[A-Z/0]+[!?]"  # what databases and spreadsheets write for a missing value
@@ -77,7 +77,7 @@ class Column:
     bad: BadRows
 
     @classmethod
-    def of(cls, name: str, text: pa.ChunkedArray, bad: BadRows, has_repeats: bool) -> "Column":
+    def of(cls, name: str, text: pa.ChunkedArray, bad: BadRows, has_repeats: bool) -> Column:
         if not has_repeats:
             return cls(name, text, np.arange(len(text), dtype=np.int32), bad)
         encoded = pc.dictionary_encode(text).combine_chunks()
@@ -102,7 +102,7 @@ class Column:
         """These rows, with null for an empty cell."""
         return pa.DictionaryArray.from_arrays(self.codes[rows], self.values, mask=self.is_empty()[rows])
 
-    def inheriting(self, leaders: Places) -> "Column":
+    def inheriting(self, leaders: Places) -> Column:
         """With each empty cell filled from the row that leads its own."""
         return replace(self, codes=np.where(self.is_empty(), self.codes[leaders], self.codes))
 
@@ -116,12 +116,12 @@ class Column:
         self.bad.is_good[rows] = False
         self.bad.add(len(rows), ((self.bad.lines[n], problem, str(self.values[self.codes[n]])) for n in rows))
 
-    def checked(self) -> "Column":
+    def checked(self) -> Column:
         for pattern, problem in self.bad.signs.items():
             self.reject(self.matches(pattern), problem)
         return self
 
-    def ids(self, missing: str | None = None) -> "Column":
+    def ids(self, missing: str | None = None) -> Column:
         """With its values in bytewise order. They may be empty if there is a pattern for `missing` ones."""
         ids = pc.replace_substring_regex(self.checked().values, f"(?i)^({missing or ''})$", "")
         for pattern, problem in (({"^$": "is empty"} if missing is None else {}) | _NO_IDS).items():

@@ -54,7 +54,7 @@ class Feature:
         mark = next(filter(self._makes_lists, marks), "|")
         # Commas in a cell that is too long for one value make a list.
         marks_used = ("," if len(c.encode()) > MAX_KEY_BYTES and mark not in c else mark for c in self._cells)
-        self._lists = list(map(_parts, self._cells, marks_used))
+        self._lists = list(map(_parts, self._cells, marks_used, strict=True))
 
     def objection(self) -> str | None:
         """Why this should not be a feature, if it should not. An empty one clears the stored values."""

@@ -158,7 +158,7 @@ def _worksheets(data: bytes, results: bool) -> dict[str, Any]:
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not read
     try:
         sheets: list[Any] = openpyxl.load_workbook(io.BytesIO(data), True, data_only=results).worksheets
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise NightrecError("This archive is not an .xlsx workbook. Unpack it first.") from None
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs write wrong ones, which would cut rows off

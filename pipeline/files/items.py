@@ -73,7 +73,7 @@ def read_items(sheet: Sheet, options: ReadOptions, for_catalogue: bool) -> Conte
         if not features:
             reasons = "".join(f" Not used: {name!r} ({why})." for name, why in unused.items())
             raise NightrecError(f"The file gives no features.{reasons} --keep COLUMN makes one a feature.")
-    counts = {"Repeated items, for which the last row stands": len(rows) - standing.sum()}
+    counts = {"Repeated items, for which the last row stands": len(rows) - int(standing.sum())}
     counts["Overlong feature values left out"] = pc.sum(overlong, min_count=0).as_py()
     return Contents(tables, summary, unused, counts, features)
 

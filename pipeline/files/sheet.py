@@ -19,7 +19,7 @@ HEAD_ROWS = 100  # how many rows are studied to find the layout
 MAX_COLUMNS = 5_000
 NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 
-NumberedRow = tuple[int, list[str]]
+type NumberedRow = tuple[int, list[str]]
 
 
 def block(lines: Iterable[int], columns: Iterable[pa.Array]) -> pa.Table:

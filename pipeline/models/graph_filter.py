@@ -7,6 +7,7 @@ The blend's ranker sees the scores of the broad tastes, the middle ones and all,
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -65,7 +66,7 @@ class GraphFilter(Model):
         self._sources = [history.ever, *([history.lately(_HALF_LIFE)] if history.clock else [])]
         self.bytes_per_user = 4 * len(listed)
 
-    def scores(self, users: Indices) -> "FilterScores":
+    def scores(self, users: Indices) -> FilterScores:
         own = (each[users] for each in self._sources)
         return FilterScores(
             self,
@@ -73,7 +74,7 @@ class GraphFilter(Model):
             [times_dense(with_values(x, x.data * self.scale[x.indices]), self.vectors) for x in own],
         )
 
-    def describe(self, scores: "FilterScores", candidates: Lists) -> Sequence[Floats]:
+    def describe(self, scores: FilterScores, candidates: Lists) -> Sequence[Floats]:
         found = [band for tastes in scores.tastes for band in self.bands(tastes, candidates.items)]
         return found + [np.zeros(1)] * (len(self.signals) - len(found))
 
@@ -86,18 +87,16 @@ class FilterScores:
     model: GraphFilter
     users: Indices
     tastes: list[Floats]  # from all of each user's items, and from the recent ones
-    _dense: DenseScores | None = None
 
     def at(self, items: Indices) -> Floats:
         scores: Floats = self.model.bands(self.tastes[0], items)[-1]
         return scores
 
     def best(self, length: int, rules: Rules) -> Lists:
-        # Not `cached_property`, whose lock in Python 3.11 is shared by all the threads' blocks.
-        self._dense = self._dense or self._score_all()
         return self._dense.best(length, rules)
 
-    def _score_all(self) -> DenseScores:
+    @cached_property
+    def _dense(self) -> DenseScores:
         padded = np.pad(self.tastes[0], ((0, -len(self.users) % _ROWS_AT_ONCE), (0, 0)))
         values = (padded @ self.model.listed_vectors.T)[: len(self.users)]
         return DenseScores(self.users, values, self.model.columns)

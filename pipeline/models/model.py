@@ -28,7 +28,7 @@ class Context:
     pairs_users: bool = True
     # By kNN model, neighbours that were found already. This saves a second pass over all pairs.
     neighbors: Mapping[str, csr_array] = field(default_factory=dict)
-    fitted: "Mapping[str, Model]" = field(default_factory=dict)
+    fitted: Mapping[str, Model] = field(default_factory=dict)
 
 
 class Model(ABC):

@@ -67,14 +67,14 @@ class NaiveBayes(Model):
     def joins_blend(cls, context: Context, config: NaiveBayesSettings) -> bool:
         return context.history.data.dislikes.nnz > 0 and super().joins_blend(context, config)
 
-    def reasons(self, scores: "NaiveBayesScores", lists: Lists) -> Reasons:
+    def reasons(self, scores: NaiveBayesScores, lists: Lists) -> Reasons:
         return by_features(self._history.data.features, self._history.likes, lists)
 
-    def own_reasons(self, scores: "NaiveBayesScores", lists: Lists) -> Reasons:
+    def own_reasons(self, scores: NaiveBayesScores, lists: Lists) -> Reasons:
         named = by_features(self._history.data.features, self._history.likes, lists, scores.weights)
         return named.otherwise(Reasons.where(lists.filled, Reason("Its features fit your ratings")))
 
-    def scores(self, users: Indices) -> "NaiveBayesScores":
+    def scores(self, users: Indices) -> NaiveBayesScores:
         liked, other = (self._log_joint(examples, users) for examples in self._classes)
         zeros = None
         if self.alpha == 0:  # log 0 cannot be added and taken away again, so zero factors are counted apart

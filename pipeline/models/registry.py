@@ -31,7 +31,7 @@ MODELS: Mapping[str, type[Model]] = {
 # It is made of the models that have signals, so it is not one of them.
 BLEND = "blend"
 
-Configs = Mapping[str, Any]
+type Configs = Mapping[str, Any]
 
 
 def usual_configs(settings: Settings) -> Configs:

@@ -16,7 +16,7 @@ from nightrec.pipeline.night.record import Record
 from nightrec.pipeline.night.run import Run
 from nightrec.pipeline.settings import Settings
 
-Counts = Mapping[str, Mapping[str, float]]
+type Counts = Mapping[str, Mapping[str, float]]
 
 # Over this many runs, a gauge may fall by this many nights' allowance.
 _DECAY_RUNS, _DECAY_NIGHTS = 14, 1.5

@@ -51,7 +51,7 @@ class Filler:
         pick_in_order(Picker.of(filled, rules), self._orders, values.astype(np.int32), self.scores)
         return filled, Reasons.where(filled.filled & ~lists.filled & self._is_popular[filled.items], POPULAR)
 
-    def for_visitors(self) -> "Made":
+    def for_visitors(self) -> Made:
         values = np.arange(len(self._orders.starts) - 1)
         lists, reasons = self.fill(
             Lists.empty(np.full(len(values), VISITOR), self._request.length), self._request.rules, values

@@ -10,7 +10,7 @@ class Record:
     counts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    def __add__(self, other: "Record") -> "Record":
+    def __add__(self, other: Record) -> Record:
         groups = {**self.counts, **other.counts}
         counts = {name: {**self.counts.get(name, {}), **other.counts.get(name, {})} for name in groups}
         return Record(counts, self.notes + other.notes)

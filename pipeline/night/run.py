@@ -20,7 +20,7 @@ from nightrec.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Progress = Callable[[int, int], None] | None
+type Progress = Callable[[int, int], None] | None
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Published:
     # What went wrong afterwards, which does not undo the run.
     warnings: tuple[str, ...] = ()
 
-    def warning_of(self, *problems: str | None) -> "Published":
+    def warning_of(self, *problems: str | None) -> Published:
         return replace(self, warnings=(*self.warnings, *(f"After publishing: {p}" for p in problems if p)))
 
 

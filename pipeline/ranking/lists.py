@@ -20,7 +20,7 @@ class Lists(NamedTuple):
     lengths: Indices
 
     @classmethod
-    def empty(cls, users: Indices, length: int) -> "Lists":
+    def empty(cls, users: Indices, length: int) -> Lists:
         shape = len(users), length
         return cls(
             users.astype(np.int32), np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape[0], np.int64)
@@ -34,5 +34,5 @@ class Lists(NamedTuple):
         """The scores, a row for each list."""
         return from_lists(self.lengths, self.items[self.filled], self.scores[self.filled], width)
 
-    def copy(self) -> "Lists":
+    def copy(self) -> Lists:
         return Lists(self.users, self.items.copy(), self.scores.copy(), self.lengths.copy())

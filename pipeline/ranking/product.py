@@ -28,7 +28,7 @@ class Product(NamedTuple):
     small_right: Floats  # dense; it has no rows unless `right` is small
 
     @classmethod
-    def of(cls, left: csr_array, right: csr_array) -> "Product":
+    def of(cls, left: csr_array, right: csr_array) -> Product:
         rows, items = right.shape
         small = right.toarray() if rows * items <= _SMALL else np.empty((0, items), right.dtype)
         return cls(Ragged.of(left), left.data.astype(np.float64), Ragged.of(right), right.data, small)

@@ -38,7 +38,7 @@ class Examples(NamedTuple):
     gains: Floats
 
     @classmethod
-    def of(cls, present: Mask, signals: Floats, gains: Floats) -> "Examples":
+    def of(cls, present: Mask, signals: Floats, gains: Floats) -> Examples:
         return cls(
             np.rint(signals.clip(-_LARGEST, _LARGEST) / _UNIT).astype(np.int16),
             present,
@@ -46,7 +46,7 @@ class Examples(NamedTuple):
         )
 
     @classmethod
-    def join(cls, parts: "Iterable[Examples]") -> "Examples":
+    def join(cls, parts: Iterable[Examples]) -> Examples:
         return cls(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
 
@@ -57,12 +57,12 @@ class Ranker(NamedTuple):
     out_of_hidden: Floats
 
     @classmethod
-    def fixed(cls, weights: Iterable[float]) -> "Ranker":
+    def fixed(cls, weights: Iterable[float]) -> Ranker:
         linear, nothing = np.fromiter(weights, np.float32), np.zeros(0, np.float32)
         return cls(linear, np.zeros((len(linear), 0), np.float32), nothing, nothing)
 
     @classmethod
-    def mix(cls, shares: Sequence[float], rankers: "Sequence[Ranker]") -> "Ranker":
+    def mix(cls, shares: Sequence[float], rankers: Sequence[Ranker]) -> Ranker:
         """Its score is the weighted sum of theirs."""
         parts = [(np.float32(share), each) for share, each in zip(shares, rankers, strict=True) if share]
         return cls(
@@ -90,7 +90,7 @@ class Ranker(NamedTuple):
         _activate(hidden.reshape(inputs.size // len(self.linear), len(self.bias)), self.bias)
         return inputs @ self.linear + hidden @ self.out_of_hidden, hidden
 
-    def gradient(self, inputs: Floats, present: Mask, targets: Floats) -> "Ranker":
+    def gradient(self, inputs: Floats, present: Mask, targets: Floats) -> Ranker:
         """Of the mean over lists of −Σ target · log softmax(score). `inputs` has a row per candidate."""
         scores, hidden = self._forward(inputs)
         expected = _softmax(scores.reshape(present.shape), present) * targets.sum(axis=1, keepdims=True)

@@ -29,7 +29,7 @@ class Rules(NamedTuple):
         max_per_feature: Mapping[str, int] | None = None,
         allow_repeats: bool = False,
         section: str = "recommendations",
-    ) -> "Rules":
+    ) -> Rules:
         limits = {name.lower(): cap for name, cap in (max_per_feature or {}).items()}
         features = [name.lower() for name in data.features.feature_of_set_column]
         if unknown := sorted(set(limits) - set(features)):
@@ -48,7 +48,7 @@ class Rules(NamedTuple):
         )
 
     @classmethod
-    def for_items(cls, listable: Mask) -> "Rules":
+    def for_items(cls, listable: Mask) -> Rules:
         """For lists that belong to items: none holds its own item."""
         count, own = len(listable), np.arange(len(listable) + 1, dtype=np.uint32)
         return cls(
@@ -59,5 +59,5 @@ class Rules(NamedTuple):
     def nobodys(count: int) -> Ragged:
         return Ragged(np.zeros(count + 1, np.uint32), np.zeros(0, np.uint32))
 
-    def without(self, items: Mask) -> "Rules":
+    def without(self, items: Mask) -> Rules:
         return self._replace(listable=self.listable & ~items)

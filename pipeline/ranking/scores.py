@@ -43,7 +43,7 @@ class ProductScores:
         return lists
 
     @classmethod
-    def of_rows(cls, links: csr_array, items: Indices) -> "ProductScores":
+    def of_rows(cls, links: csr_array, items: Indices) -> ProductScores:
         """Each item's own links."""
         ones = np.ones(len(items))
         return cls(items, from_lists(ones.astype(np.int32), items, ones, links.shape[0]), links)
@@ -59,7 +59,7 @@ class Columns(NamedTuple):
     of_item: Indices  # -1 for an item that has none
 
     @classmethod
-    def of(cls, items: Indices, item_count: int) -> "Columns":
+    def of(cls, items: Indices, item_count: int) -> Columns:
         of_item = np.full(item_count, -1)
         of_item[items] = np.arange(len(items))
         return cls(items.astype(np.uint32), of_item)

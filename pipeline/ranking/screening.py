@@ -28,7 +28,7 @@ class Room(NamedTuple):
     peaks: Floats
 
     @classmethod
-    def of(cls, count: int) -> "Room":
+    def of(cls, count: int) -> Room:
         items, scores = np.empty((2, count + BATCH), np.uint32), np.zeros((3, count + BATCH))
         return cls(items[0], scores[0], items[1], scores[1], scores[2])
 

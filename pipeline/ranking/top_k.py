@@ -26,7 +26,7 @@ class Picker(NamedTuple):
     heap: Heap
 
     @classmethod
-    def of(cls, lists: Lists, rules: Rules) -> "Picker":
+    def of(cls, lists: Lists, rules: Rules) -> Picker:
         closed_until = np.where(rules.listable, np.int32(-1), np.int32(len(lists.users)))
         return cls(
             lists, rules, closed_until, np.zeros_like(rules.caps), np.empty(lists.items.shape[1], ENTRY)

@@ -40,13 +40,13 @@ class Reasons(NamedTuple):
     causes: Indices
 
     @classmethod
-    def where(cls, holds: Mask, reason: Reason, causes: Indices | int = 0) -> "Reasons":
+    def where(cls, holds: Mask, reason: Reason, causes: Indices | int = 0) -> Reasons:
         return cls((UNKNOWN, reason), holds.astype(np.int16), (holds * causes).astype(np.int32))
 
-    def only(self, holds: Mask) -> "Reasons":
+    def only(self, holds: Mask) -> Reasons:
         return Reasons(self.options, self.chosen * holds, self.causes * holds)
 
-    def otherwise(self, other: "Reasons") -> "Reasons":
+    def otherwise(self, other: Reasons) -> Reasons:
         is_open = (self.chosen == 0) & (other.chosen > 0)
         chosen = np.where(is_open, other.chosen + len(self.options) - 1, self.chosen)
         return Reasons(self.options + other.options[1:], chosen, np.where(is_open, other.causes, self.causes))

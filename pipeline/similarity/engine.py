@@ -202,7 +202,7 @@ class AllPairs:
             and band >= _NARROWEST_BAND
             and self._work.sum() > _STEPS_PER_HEAP_PLACE * room.sum()
         )
-        return band * (self._is_symmetric and fits and pays)
+        return band if self._is_symmetric and fits and pays else 0
 
     def _plan_lanes(self, entries: int, largest: int | None) -> int:
         """How many entries the lanes can sum at once; 0 if they cannot be used, or would be slower."""

@@ -21,7 +21,7 @@ class Heaps(NamedTuple):
     bars: Floats  # searches × rows: no more than it takes to get in
 
     @classmethod
-    def empty(cls, rows: Indices, room: Indices) -> "Heaps":
+    def empty(cls, rows: Indices, room: Indices) -> Heaps:
         """`room` has a row for each search."""
         starts, bars = np.append(0, np.cumsum(room.T)), np.zeros((len(room), len(rows) + STRIP), np.float32)
         kept = np.zeros(room.size, np.int64)

@@ -31,7 +31,7 @@ class Lanes(NamedTuple):
     totals: Any
 
     @classmethod
-    def of(cls, matrix: Matrix, width: Needs, precision: Any, entries_at_once: int) -> "Lanes":
+    def of(cls, matrix: Matrix, width: Needs, precision: Any, entries_at_once: int) -> Lanes:
         side_by_side = np.zeros((matrix.starts.shape[1], LANES[width]), np.int8)
         counters = np.zeros((width, LANES[width]), COUNTERS[width])
         return cls(side_by_side, counters, entries_at_once, zeroed_sums(LANES[width], width, precision))

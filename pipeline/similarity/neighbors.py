@@ -20,7 +20,7 @@ class Neighbors(NamedTuple):
     similarities: Floats
     overlaps: Indices
 
-    def best(self, count: int | None) -> "Neighbors":
+    def best(self, count: int | None) -> Neighbors:
         """What a search for only `count` neighbours would have found."""
         if count is None:
             return self

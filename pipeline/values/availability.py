@@ -6,15 +6,15 @@ Names and words are compared in lower case, without spaces or punctuation.
 import re
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
-Values: TypeAlias = pa.Array | pa.ChunkedArray
+type Mask = NDArray[np.bool_]
+type Values = pa.Array | pa.ChunkedArray
 
 
 class Aspect(Enum):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from nightrec.pipeline.errors import NightrecError
 
 DateOrder = Literal["dmy", "mdy"]
-Seconds = NDArray[np.float64]
+type Seconds = NDArray[np.float64]
 
 MAX_SPELLINGS = 200_000  # every day of five centuries: a column with more does not hold dates
 
@@ -159,6 +159,6 @@ def _parse(spelling: str, day_first: bool) -> float:
         # dateutil fills in missing parts, and swaps day and month when that makes a date of them.
         if time == again and not (date and time.day != int(date[1 if day_first else 3])):
             return time.timestamp()
-    except (ValueError, OverflowError, KeyError):
+    except ValueError, OverflowError, KeyError:
         pass  # the caller marks the row as unreadable
     return np.nan

@@ -52,10 +52,10 @@ class Blend:
             max(each.bytes_per_user for each in self.members.values()) + 16 * len(names) * CANDIDATES
         )
 
-    def scores(self, users: Indices) -> "BlendScores":
+    def scores(self, users: Indices) -> BlendScores:
         return BlendScores(self, {name: model.scores(users) for name, model in self.members.items()})
 
-    def describe(self, scores: "BlendScores", candidates: Lists, usual: Indices) -> Floats:
+    def describe(self, scores: BlendScores, candidates: Lists, usual: Indices) -> Floats:
         """Users × candidates × signals. Each user's first `usual` candidates set the scale of the scores."""
         signals = np.zeros((len(self.ranker.linear), *candidates.items.shape), np.float32)
         for name, model in self.members.items():
@@ -94,7 +94,7 @@ class Blend:
             for each in chosen
         ]
 
-    def _reasons(self, scores: "BlendScores", lists: Lists, signals: Floats, ordinary: Floats) -> Reasons:
+    def _reasons(self, scores: BlendScores, lists: Lists, signals: Floats, ordinary: Floats) -> Reasons:
         """A row's reason is the true one of the member whose signals most lifted it above its rivals."""
         by_signal = self.ranker.slopes(signals) * (signals - ordinary)
         lifts = [by_signal[..., places].sum(axis=-1) for places in self._places.values()]

@@ -17,7 +17,7 @@ class Recipe:
     ranker: Ranker
 
     @classmethod
-    def usual(cls, context: Context, settings: Settings) -> "Recipe":
+    def usual(cls, context: Context, settings: Settings) -> Recipe:
         """What holds until something is learned."""
         configs = usual_configs(settings)
         members = tuple(name for name, model in MODELS.items() if model.joins_blend(context, configs[name]))
