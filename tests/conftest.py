@@ -25,6 +25,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # The developer's own settings must never point a test at a real database.
 for name in [name for name in os.environ if name.startswith("NIGHTREC_")]:
     del os.environ[name]
+# Idle threads of these libraries would spin, in every process, on the core that the other worker needs.
+os.environ.update(OPENBLAS_THREAD_TIMEOUT="4", OMP_WAIT_POLICY="passive")
 
 
 # xdist deals out files in this order. The first compiles most kernels, while the other worker has tests that

@@ -72,7 +72,7 @@ class PostgresServer:
         self.binaries = find_binaries()
         self.port = free_port()
         self.options, self.standby_of, self.environment = options, standby_of, environment or {}
-        self.login = login  # SCRAM is slow by design, and a night logs in sixty times
+        self.login = login  # SCRAM is slow by design, and a night logs in some fifty times
         self.url = f"postgresql://postgres:{PASSWORD}@127.0.0.1:{self.port}/postgres"
 
     def __enter__(self):

@@ -51,11 +51,11 @@ def writer(database: Database, run_id: int, output: Output) -> Iterator[Callable
 
 def remove_all_but(database: Database, kept: set[int]) -> None:
     """Goes by what is stored, not by the history, so it also finishes a removal that was cut short."""
-    for output in OUTPUTS:
-        with database.reading() as connection:
-            stored = set(_stored_runs(connection, output.rows))
-        for run_id in sorted(stored - kept):
-            _delete_rows(database, output.rows, run_id)
+    with database.reading() as connection:
+        stored = [(each.rows, run_id) for each in OUTPUTS for run_id in _stored_runs(connection, each.rows)]
+    for table, run_id in stored:
+        if run_id not in kept:
+            _delete_rows(database, table, run_id)
 
 
 def _stored_runs(connection: Connection, table: Table) -> Iterator[int]:

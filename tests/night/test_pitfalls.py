@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 from nightrec.pipeline.errors import NightrecError
+from nightrec.pipeline.models import graph_filter
+from nightrec.pipeline.models.blend import training
 from tests.night.shops import crowd
 from tests.site import TEXTBOOK, Site, random_ratings
 
@@ -145,7 +147,10 @@ def test_degenerate_data_publishes(site, ratings):
 
 
 @pytest.mark.parametrize(("users", "items", "each"), [(20_000, 20_000, 2)])
-def test_nothing_is_n_by_n(sqlite_url, tmp_path, users, items, each):
+def test_nothing_is_n_by_n(sqlite_url, tmp_path, monkeypatch, users, items, each):
+    # Neither more splits nor a higher rank would change an array's shape by users or items.
+    monkeypatch.setattr(training, "_FURTHER_EVENTS", 0)
+    monkeypatch.setattr(graph_filter, "_RANKS", (64, 64))
     site = Site(sqlite_url, tmp_path)
     site.sql(
         f"WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {users * each}) "
