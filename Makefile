@@ -1,5 +1,5 @@
 # Needs only Python 3.14 and make. Everything is installed into .venv.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
