@@ -159,15 +159,20 @@ def default_nights_heading() -> None:
 
 
 def with_shelves(ratings: csr_array, kind: str) -> None:
-    """The two nights are a database's first and second, so neither prunes."""
+    """The two nights are a database's first and second, so neither prunes.
+
+    Shelves leave most stages as they are, so the stages' seconds show whether the machine's speed drifted.
+    """
     pages = (Path(__file__).parents[1] / "docs" / "pages.md").read_text()
     home, product, cart = re.findall(r"```sql\n(.*?)```", pages, re.DOTALL)
     queries = {"Home": home, "Visitor's home": home.replace(":user", "''"), "Product": product, "Cart": cart}
-    heading("Five shelves", "Database", "Night", "With shelves", "They add", *queries)
+    heading("Five shelves", "Database", "Night", "With shelves", "They add", *queries, "Seconds by stage")
     with shop(kind, ratings) as site:
-        without, shelved = site.night(), site.night(**SHELVES)
+        without, before = site.night(), site.stages()
+        shelved, after = site.night(**SHELVES), site.stages()
         times = [f"{_milliseconds(site, query, ratings.shape):.2f} ms" for query in queries.values()]
-    row(kind, without, shelved, f"{shelved.median / without.median - 1:.0%}", *times)
+    stages = {stage: (round(before[stage]), round(s)) for stage, s in after.items() if s >= 0.5}
+    row(kind, without, shelved, f"{shelved.median / without.median - 1:.0%}", *times, json.dumps(stages))
 
 
 def _milliseconds(site: Shop, query: str, shape: tuple[int, int]) -> float:
