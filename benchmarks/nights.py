@@ -73,6 +73,10 @@ class Shop:
         for name, rows in tables.items():
             pyarrow.parquet.write_table(rows, folder / "rows.parquet")
             time_command([nightrec, "load", name, "rows.parquet"], folder)
+        self.settle()
+
+    def settle(self) -> None:
+        """What Postgres does in the hours between two nights, and would otherwise do during the second."""
         if not self.database.is_sqlite:
             self.ask("VACUUM ANALYZE", "CHECKPOINT", "SELECT 1")
 
@@ -169,6 +173,7 @@ def with_shelves(ratings: csr_array, kind: str) -> None:
     heading("Five shelves", "Database", "Night", "With shelves", "They add", *queries, "Seconds by stage")
     with shop(kind, ratings) as site:
         without, before = site.night(), site.stages()
+        site.settle()
         shelved, after = site.night(**SHELVES), site.stages()
         times = [f"{_milliseconds(site, query, ratings.shape):.2f} ms" for query in queries.values()]
     stages = {stage: (round(before[stage]), round(s)) for stage, s in after.items() if s >= 0.5}
