@@ -61,7 +61,10 @@ def test_a_cluster_gives_the_same_tables_even_when_a_worker_dies(dask, sqlite_ur
 def test_the_data_stays_on_every_worker_while_they_idle(dask):
     address, _ = dask
     with Client(address, set_as_default=False) as client:
+        # The tasks that hold the copies reach the scheduler a moment after the data does.
+        client.amm.stop()
         with cluster.cluster_workers(address, len):
+            wait_until(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) == 3)
             unwanted = client.scatter("unwanted", broadcast=True)
 
             def copies(prefix):
