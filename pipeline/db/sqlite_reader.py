@@ -11,8 +11,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcStatement
@@ -23,7 +23,7 @@ BATCH_ROWS = 16_384  # fits the pipe
 
 class Reader:
     def __init__(self, path: str, busy_seconds: int) -> None:
-        self._connection = AdbcConnection(connect(f"file://{quote(os.fsencode(path))}?mode=ro"))
+        self._connection = AdbcConnection(connect(f"{Path(path).as_uri()}?mode=ro"))
         self.ask(f"PRAGMA busy_timeout = {busy_seconds * 1000}")
 
     def batches(self, query: str) -> Iterator[Any]:
