@@ -15,6 +15,7 @@ import numpy as np
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged
 from nightrec.pipeline.compute.blocks import Compute
+from nightrec.pipeline.compute.intrinsics import prefetch
 from nightrec.pipeline.compute.inverse import invert
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.compute.products import times_dense
@@ -38,6 +39,7 @@ _PENALTY = 50.0
 _LATEST_HALF_LIFE = 12
 # Favours weights from well-known items to less known ones.
 _POPULARITY_POWER = 0.2
+_LOOK_AHEAD = 2
 
 
 class CoCounts:
@@ -163,8 +165,10 @@ def _follow(
                 continue
             opinion, latest, preference = strengths[0][entry], strengths[1][entry], strengths[2][entry]
             outgoing, backwards = weights[source], preference * skew[source]
+            soon = weights[column_of[rated.members[min(entry + _LOOK_AHEAD, len(rated.members) - 1)]]]
             for place in range(width):
                 links[place] = outgoing[columns[place]]
+                prefetch(soon, columns[place])
             for place in range(width):
                 of_opinions[place] += opinion * links[place]
                 of_latest[place] += latest * links[place]

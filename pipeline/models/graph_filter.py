@@ -95,6 +95,9 @@ class FilterScores:
     def best(self, length: int, rules: Rules) -> Lists:
         return self._dense.best(length, rules)
 
+    def add_to(self, sums: DenseScores, weights: Floats) -> None:
+        self._dense.add_to(sums, weights)
+
     @cached_property
     def _dense(self) -> DenseScores:
         padded = np.pad(self.tastes[0], ((0, -len(self.users) % _ROWS_AT_ONCE), (0, 0)))

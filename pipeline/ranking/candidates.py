@@ -1,6 +1,6 @@
 """The items that are worth ranking for a user: the best of each of several models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -21,15 +21,21 @@ def best_of(candidates: Lists, length: int, rules: Rules) -> Lists:
     return lists
 
 
-def nominate(nominators: Sequence[tuple[Scores, int]], rules: Rules, width: int) -> Lists:
-    """Up to `width` candidates. The models take turns, as often as their counts say for every 100.
-
-    They often agree, so turns outnumber places.
-    """
+def nominate(nominators: Iterable[tuple[Scores, int]], rules: Rules, width: int) -> Lists:
+    """Up to `width` candidates. The models take turns, as often as their counts say for every 100."""
     by_count = sorted(nominators, key=lambda nominator: -nominator[1])
-    lists = [scores.best(-(-count * width // CANDIDATES), rules) for scores, count in by_count if count]
+    return in_turns(nominees(by_count, rules, width), len(rules.listable), width)
+
+
+def nominees(nominators: Iterable[tuple[Scores, int]], rules: Rules, width: int) -> list[Lists]:
+    """Each model's best. They often agree, so nominees outnumber places."""
+    return [scores.best(-(-count * width // CANDIDATES), rules) for scores, count in nominators]
+
+
+def in_turns(lists: Sequence[Lists], item_count: int, width: int) -> Lists:
+    """A longer list has its turn more often."""
     turns = np.argsort(np.hstack([np.linspace(0, 1, each.items.shape[1]) for each in lists]), kind="stable")
-    return union(lists, len(rules.listable), width, turns)
+    return union(lists, item_count, width, turns)
 
 
 def width_for(length: int) -> int:

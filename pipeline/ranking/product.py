@@ -48,6 +48,18 @@ def product_at(product: Product, items: Indices) -> Floats:
 
 
 @kernel
+def add_product(product: Product, weights: Floats, items: Indices, sums: Floats) -> None:
+    """To each row of `sums`, which has a column for each of `items`, add its scores times its weight."""
+    totals = np.zeros(product.small_right.shape[1])
+    for row, own in enumerate(sums):
+        for item in items:
+            totals[item] = 0
+        _add_row(product, row, totals)
+        for column, item in enumerate(items):
+            own[column] += weights[row] * totals[item]
+
+
+@kernel
 def pick_from_product(
     picker: Picker, product: Product, every_item: Indices, totals: Floats, room: Room
 ) -> None:

@@ -1,22 +1,22 @@
 """The shapes in which models give scores for a block of users. None is ever all users × all items."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nightrec.pipeline.arrays import Floats, Indices, Ragged, from_lists, pattern
 from nightrec.pipeline.compute.intrinsics import BATCH
+from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.ranking.lists import Lists
-from nightrec.pipeline.ranking.product import Product, pick_from_product, product_at
+from nightrec.pipeline.ranking.product import Product, add_product, pick_from_product, product_at
 from nightrec.pipeline.ranking.rules import Rules
 from nightrec.pipeline.ranking.screening import Room, pick_from_dense
 from nightrec.pipeline.ranking.top_k import Picker, pick_from_groups, pick_in_order
 
 _DEEPEST = 2000
-# A product is kept as a dense block for this many items at most, and if it has this many links per source.
-_MOST_COLUMNS, _LEAST_LINKS = 12_000, 10
 
 
 class Scores(Protocol):
@@ -25,6 +25,12 @@ class Scores(Protocol):
 
     def at(self, items: Indices) -> Floats:
         """The scores of these items, a row of them per user; 0 for an item with no score."""
+
+
+@runtime_checkable
+class Summable(Protocol):
+    def add_to(self, sums: DenseScores, weights: Floats) -> None:
+        """Add the scores of its items, times each user's weight."""
 
 
 @dataclass
@@ -50,6 +56,9 @@ class ProductScores:
 
     def at(self, items: Indices) -> Floats:
         return product_at(Product.of(self.left, self.right), items.astype(np.int32, order="C"))
+
+    def add_to(self, sums: DenseScores, weights: Floats) -> None:
+        add_product(Product.of(self.left, self.right), weights, sums.columns.items, sums.values)
 
 
 class Columns(NamedTuple):
@@ -87,16 +96,26 @@ class DenseScores:
         columns = self.columns.of_item[items]
         return np.where(columns >= 0, np.take_along_axis(self.values, columns, axis=1), 0)
 
+    def add_to(self, sums: DenseScores, weights: Floats) -> None:
+        targets = sums.columns.of_item[self.columns.items]
+        sources = np.flatnonzero(targets >= 0).astype(np.uint32)
+        _add_columns(self.values, weights, sources, targets[sources].astype(np.uint32), sums.values)
 
-def for_many_lists(scores: Scores, items: Indices) -> Scores:
-    """Where that is quicker, a product is worked out once for these items, and not again for each list."""
-    if not isinstance(scores, ProductScores) or len(items) > _MOST_COLUMNS:
-        return scores
-    sources, item_count = scores.right.shape
-    if scores.right.nnz < _LEAST_LINKS * sources:
-        return scores
-    values = scores.at(np.broadcast_to(items, (len(scores.users), len(items))))
-    return DenseScores(scores.users, values.astype(np.float32), Columns.of(items, item_count))
+
+@kernel
+def _add_columns(values: Floats, weights: Floats, sources: Indices, targets: Indices, sums: Floats) -> None:
+    for row, weight in enumerate(weights):
+        own, total = values[row], sums[row]
+        for n in range(len(sources)):
+            total[targets[n]] += weight * own[sources[n]]
+
+
+def weighted_sum(parts: Iterable[tuple[Summable, Floats]], users: Indices, columns: Columns) -> DenseScores:
+    """Each part has a weight for each user."""
+    sums = DenseScores(users, np.zeros((len(users), len(columns.items)), np.float32), columns)
+    for scores, weights in parts:
+        scores.add_to(sums, weights.astype(np.float32))
+    return sums
 
 
 class Groups:

@@ -1,11 +1,14 @@
 import random
 
 import numpy as np
+import pytest
 
 from nightrec.pipeline.arrays import with_values
 from nightrec.pipeline.dataset.history import fading
+from nightrec.pipeline.models.blend import nomination
 from nightrec.pipeline.ranking.candidates import nominate, width_for
 from nightrec.pipeline.ranking.lists import Lists
+from nightrec.pipeline.ranking.request import Request
 from nightrec.pipeline.ranking.rules import Rules
 from tests.site import random_ratings
 from tests.tastes import FIRST_TIME, club_features, club_ratings, models_of
@@ -71,3 +74,25 @@ def test_candidates_are_distinct_hold_each_models_best_and_grow_with_the_list():
         assert {len(set(own)) for own in candidates.items} == {width}
         for each in scores.values():
             assert (candidates.items == each.best(1, rules).items).any(axis=1).all()
+
+
+@pytest.mark.parametrize("is_summed", [True, False])
+def test_a_shelfs_candidates_hold_the_best_of_the_members_sum_or_else_of_each(is_summed, monkeypatch):
+    monkeypatch.setattr(nomination, "MOST_SUMMED", 1000 * is_summed)
+    rows = random_ratings(random.Random(0), users=200, items=600, each=40)
+    models, _ = models_of([(*row, FIRST_TIME + n) for n, row in enumerate(rows)])
+    rules, items = Rules.of(models.data), np.arange(models.data.item_count)
+    members = {name: models[name] for name in ("ease", "graph_filter", "sequels", "popular")}
+    scores = {name: model.scores(USERS) for name, model in members.items()}
+    shelves = [Request(rules.without(items % 3 != n), 10) for n in range(2)]
+    found = nomination.Nomination(members, scores, rules, 100).for_requests(shelves)
+    *personal, popular = scores.values()
+    total = sum(each.at(np.tile(items, (30, 1))) / each.best(1, rules).scores for each in personal)
+    for shelf, candidates in zip(shelves, found, strict=True):
+        is_open = shelf.rules.listable & (models.data.seen[USERS].toarray() == 0)
+        assert {len(set(own)) for own in candidates.items} == {30}
+        assert np.take_along_axis(is_open, candidates.items, axis=1).all()
+        by_sum = np.argsort(np.where(is_open, -total, np.inf), axis=1)[:, :20].T[..., None]
+        by_each = [each.best(1, shelf.rules).items for each in personal]
+        for best in (popular.best(1, shelf.rules).items, *(by_sum if is_summed else by_each)):
+            assert (candidates.items == best).any(axis=1).all()

@@ -14,7 +14,7 @@ from nightrec.pipeline.ranking.scores import (
     Groups,
     ProductScores,
     SharedScores,
-    for_many_lists,
+    weighted_sum,
 )
 from tests.site import dataset
 
@@ -99,15 +99,17 @@ def test_filling_a_started_list_keeps_its_caps():
     assert filled.items[filled.filled].tolist() == [1, 3]
 
 
-def test_a_product_that_is_kept_for_many_lists_gives_the_same_ones():
-    random, users = np.random.default_rng(0), np.arange(20)
-    left, right = (
-        csr_array((random.random(shape) < 0.3) * random.integers(1, 9, shape) / 8)
-        for shape in ((20, 40), (40, 300))
+def test_a_weighted_sum_adds_products_and_dense_scores_over_the_wanted_items():
+    random, users, wanted = np.random.default_rng(0), np.arange(20), np.arange(0, 3000, 2)
+    left, right = ((random.random(shape) < 0.3) * random.random(shape) for shape in ((20, 40), (40, 3000)))
+    scored, dense = random.permutation(3000)[:900], np.zeros((20, 3000), np.float32)
+    dense[:, scored] = random.normal(size=(20, 900))
+    weights = random.random((3, 20))
+    parts = (
+        ProductScores(users, csr_array(left), csr_array(right)),
+        ProductScores(users, csr_array(left[:, :5]), csr_array(right[:5])),
+        DenseScores(users, dense.take(scored, axis=1), Columns.of(scored, 3000)),
     )
-    product, nobodys = ProductScores(users, left, right), Rules.nobodys(300)
-    kept = for_many_lists(product, np.arange(0, 300, 2))
-    assert isinstance(kept, DenseScores)
-    for step in (2, 10):
-        rules = Rules(np.arange(300) % step == 0, nobodys, nobodys, nobodys, np.zeros(0, np.int64))
-        np.testing.assert_array_equal(kept.best(25, rules).items, product.best(25, rules).items)
+    found = weighted_sum(zip(parts, weights, strict=True), users, Columns.of(wanted, 3000))
+    expected = np.einsum("pu,pui->ui", weights, [left @ right, left[:, :5] @ right[:5], dense])
+    np.testing.assert_allclose(found.at(np.tile(wanted, (20, 1))), expected[:, wanted], atol=1e-5)

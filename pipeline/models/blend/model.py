@@ -1,7 +1,7 @@
 """The blend: its members nominate candidates and describe them, and the ranker scores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -11,14 +11,15 @@ from nightrec.pipeline.arrays import Floats, Indices
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.dataset.log import Clock
+from nightrec.pipeline.models.blend.nomination import Nomination
 from nightrec.pipeline.models.model import Model
 from nightrec.pipeline.models.registry import MODELS
-from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, nominate, union, width_for
+from nightrec.pipeline.ranking.candidates import CANDIDATES, best_of, union, width_for
 from nightrec.pipeline.ranking.lists import Lists
 from nightrec.pipeline.ranking.ranker import Ranker, as_chances
-from nightrec.pipeline.ranking.request import SPARES, Request
+from nightrec.pipeline.ranking.request import Request
 from nightrec.pipeline.ranking.rules import Rules
-from nightrec.pipeline.ranking.scores import Scores, for_many_lists
+from nightrec.pipeline.ranking.scores import Scores
 from nightrec.pipeline.reasons.wording import SIMILAR_TASTE, Reasons, Subject
 
 _OF_USERS = ("user_size", "user_like_share", "user_absence")
@@ -70,10 +71,10 @@ class Blend:
     def lists(self, users: Indices, requests: Sequence[Request]) -> list[tuple[Lists, Reasons]]:
         """All are described and explained in one pass. The first does not depend on the others."""
         scores, first, count = self.scores(users), requests[0], len(requests[0].rules.listable)
-        usual = scores.nominate(first.rules, width_for(first.length))
-        bands = [] if first.boosts is None else first.bands
-        own = union([usual, *(scores.nominate(rules, SPARES * first.length) for rules in bands)], count)
-        candidates = union([own, *scores.nominate_for_shelves(requests[1:])], count)
+        nomination = Nomination(self.members, scores.parts, first.rules, width_for(first.length))
+        usual = nomination.usual
+        own = union([usual, *nomination.for_requests([] if first.boosts is None else [first])], count)
+        candidates = union([own, *nomination.for_requests(requests[1:])], count)
         signals = self.describe(scores, candidates, usual.lengths)
         raw = self.ranker.scores(signals)
         chosen = [first.choose(as_chances(candidates._replace(lengths=own.lengths), raw))]
@@ -122,18 +123,7 @@ class BlendScores:
     parts: Mapping[str, Scores]
 
     def nominate(self, rules: Rules, width: int) -> Lists:
-        return nominate(
-            [(self.parts[name], each.nominations) for name, each in self.blend.members.items()], rules, width
-        )
-
-    def nominate_for_shelves(self, requests: Sequence[Request]) -> list[Lists]:
-        bands, scores = [(rules, SPARES * each.length) for each in requests for rules in each.bands], self
-        if len(bands) > 1:
-            items = np.flatnonzero(np.any([rules.listable for rules, _ in bands], axis=0))
-            scores = replace(
-                self, parts={name: for_many_lists(part, items) for name, part in self.parts.items()}
-            )
-        return [scores.nominate(*band) for band in bands]
+        return Nomination(self.blend.members, self.parts, rules, width).usual
 
     def best(self, length: int, rules: Rules) -> Lists:
         lists = self.nominate(rules, width_for(length))
