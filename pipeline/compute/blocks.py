@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Floats, Indices
+from nightrec.pipeline.compute.blas import serial_blas
 from nightrec.pipeline.compute.machine import usable_cores, usable_memory
 from nightrec.pipeline.settings import Settings
 
@@ -61,7 +61,7 @@ class Compute:
         """`function` holds the data. For Dask it must pickle, and it is sent to each worker once."""
         with ExitStack() as stack:
             if uses_blas:  # each thread would otherwise start a team of its own
-                stack.enter_context(threadpool_limits(1, "blas"))
+                stack.enter_context(serial_blas())
             submit, workers = stack.enter_context(self._workers(function))
             # By default only a few blocks run ahead of the reader, so a slow database cannot fill the memory.
             ahead = ahead or 4 * workers
@@ -82,7 +82,7 @@ class Compute:
     @contextmanager
     def team(self) -> Iterator[Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]]:
         """A `map` on this machine's threads, for many short rounds of work on the same arrays."""
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(self.threads) as pool:
+        with serial_blas(), ThreadPoolExecutor(self.threads) as pool:
             yield lambda function, parts: list(pool.map(function, parts))
 
     @contextmanager

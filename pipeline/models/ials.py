@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Indices, entry_rows
+from nightrec.pipeline.compute.blas import serial_blas
 from nightrec.pipeline.models.model import Context, Model
 from nightrec.pipeline.ranking.scores import Columns, DenseScores
 
@@ -43,7 +43,7 @@ class Ials(Model):
         confidence.data *= (history.item_sizes[items] ** _ITEM_POWER).astype(np.float32)[confidence.indices]
         confidence.data *= history.user_sizes[entry_rows(confidence)] ** _USER_POWER
         confidence.data = 1 + confidence.data * (_MEAN_CONFIDENCE / confidence.data.mean())
-        with threadpool_limits(1, "blas"):  # `implicit` runs its own threads
+        with serial_blas():  # `implicit` runs its own threads
             model = AlternatingLeastSquares(
                 factors=min(_FACTORS, 1 + min(confidence.shape) // 8),
                 regularization=min(_PENALTY * confidence.nnz**0.5, _LARGEST_PENALTY),

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from nightrec.pipeline.arrays import Floats, Indices, Mask
+from nightrec.pipeline.compute.blas import serial_blas
 from nightrec.pipeline.compute.kernels import kernel
 from nightrec.pipeline.ranking.lists import Lists
 
@@ -134,7 +134,7 @@ def _softmax(scores: Floats, present: Mask) -> Floats:
 
 def fit_ranker(examples: Examples, start: Ranker, rows: Mask | None = None) -> Ranker:
     """From these rows, each of which must have a gain. `start` must be linear."""
-    with threadpool_limits(1, "blas"):  # sums split among threads round differently
+    with serial_blas():  # sums split among threads round differently
         return _descend(
             examples, start, np.arange(len(examples.gains)) if rows is None else np.flatnonzero(rows)
         )
