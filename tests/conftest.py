@@ -69,10 +69,20 @@ def postgres_server_url():
         skip_or_fail("Postgres skipped: install it, or set TEST_POSTGRES_URL to a superuser's URL")
 
 
-@pytest.fixture
-def postgres_url(postgres_server_url):
-    """An empty database."""
+@pytest.fixture(scope="session")
+def postgres_template(postgres_server_url, tmp_path_factory):
+    """A database with the tables made. Copying it takes a third of the time of making them."""
     with new_database(postgres_server_url) as url:
+        database = Database(parse_url(SecretStr(url), tmp_path_factory.getbasetemp()))
+        upgrade(database)
+        yield database.url.database
+
+
+@pytest.fixture
+def postgres_url(postgres_server_url, postgres_template, request):
+    """An empty database, unless another fixture would make the tables anyway."""
+    wants_tables = {"site", "database"} & set(request.fixturenames)
+    with new_database(postgres_server_url, f"TEMPLATE {postgres_template}" if wants_tables else "") as url:
         yield url
 
 

@@ -14,6 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+# Arrow works without NumPy, whose import would double the time that this program takes to start.
+sys.modules["numpy"] = None  # type: ignore[assignment]
+
 import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcStatement
 from adbc_driver_sqlite import connect
