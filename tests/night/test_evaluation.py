@@ -5,6 +5,7 @@ import pytest
 
 from nightrec.pipeline.dataset.history import History
 from nightrec.pipeline.evaluation.splits import most_lifelike_split
+from nightrec.pipeline.models import ease
 from nightrec.pipeline.models.blend import fold, training
 from nightrec.pipeline.night.evaluation import clear_winner, evaluate, learn
 from nightrec.pipeline.night.lists import fit_models
@@ -100,6 +101,7 @@ def test_where_new_items_get_liked_the_blend_learns_to_list_unrated_ones():
 def test_a_catalogue_of_only_what_was_bought_gives_nothing_away(timed, catalogue, monkeypatch):
     """Such an item with no training event is certain to be among the held-out ones."""
     monkeypatch.setattr(training, "_FURTHER_EVENTS", 0)  # one split shows it
+    monkeypatch.setattr(ease, "_BYTES_PER_PAIR", 2**30 // 300**2)  # room for 300 items
     luck = random.Random(0)
     noise = [
         (*row[:2], None, FIRST_TIME + luck.random() * 3e7 if timed else None)
@@ -107,9 +109,7 @@ def test_a_catalogue_of_only_what_was_bought_gives_nothing_away(timed, catalogue
     ]
     bought = sorted({row[1] for row in noise})
     items = [(item, f"word{luck.randrange(500)}", "true") for item in bought] if catalogue else None
-    models, _ = models_of(
-        noise, [(item, "tag", f"t{luck.randrange(300)}") for item in bought], 24 * 300**2, items=items
-    )
+    models, _ = models_of(noise, [(item, "tag", f"t{luck.randrange(300)}") for item in bought], items=items)
     found = study(models)
     assert "new_items" in found.figures
     assert max(own["recall"] for own in found.figures.values()) < 0.005  # chance is 0.001; a hit adds 0.002

@@ -8,8 +8,10 @@ import pytest
 
 from nightrec.pipeline.db.runs import rollback
 from nightrec.pipeline.errors import NightrecError
-from tests.night.shops import QUICK, revalued, stars
+from tests.night import shops
+from tests.night.shops import revalued, stars
 
+QUICK = shops.QUICK | {"related": {"relations": []}}
 RATINGS = stars()
 ITEMS = [(f"i{item}", None, True) for item in range(150)]
 FEATURES = [(item, "shelf", item[-1]) for item, _, _ in ITEMS]
@@ -63,18 +65,18 @@ def test_a_log_that_goes_bad_is_refused(site, name):
         assert re.match(f"{expected}.*{place}", message := refusal(site, sources=sources)), message
 
 
-def test_all_values_turning_null_or_five_is_refused(site):
-    site.fill(RATINGS).run(**QUICK)
+def test_all_values_turning_null_or_five_is_refused(shop):
+    shop.fill(RATINGS).run(**QUICK)
     for value in (None, 5.0):
-        site.fill(revalued(RATINGS, lambda _, value=value: value))
-        assert re.match("The low ratings and dislikes shrank by 100%.*nightrec_ratings", refusal(site))
+        shop.fill(revalued(RATINGS, lambda _, value=value: value))
+        assert re.match("The low ratings and dislikes shrank by 100%.*nightrec_ratings", refusal(shop))
 
 
-def test_a_catalogue_that_goes_bad_is_refused(site):
+def test_a_catalogue_that_goes_bad_is_refused(shop):
     good = {"ratings": RATINGS, "items": ITEMS, "item_features": FEATURES, "exclusions": EXCLUSIONS}
-    site.fill(**good).run(**QUICK)
+    shop.fill(**good).run(**QUICK)
     no_stock = f"SELECT item_id, {mostly('NULL', '1', 'item_id')} AS available FROM nightrec_items"
-    message = refusal(site, sources={"items": no_stock})
+    message = refusal(shop, sources={"items": no_stock})
     assert re.match(r"The available items shrank by 99%.*from 150 to 2\..*sources\.items", message)
     prefixed = [
         (user, item if n % 50 == 0 else f"sku-{item}", value) for n, (user, item, value) in enumerate(RATINGS)
@@ -88,11 +90,11 @@ def test_a_catalogue_that_goes_bad_is_refused(site):
         ({"item_features": []}, "The item features shrank by 100%.*nightrec_item_features"),
         ({"exclusions": []}, "The exclusions shrank by 100%.*nightrec_exclusions"),
     ]:
-        assert re.search(expected, message := refusal(site.fill(**good | change))), message
+        assert re.search(expected, message := refusal(shop.fill(**good | change))), message
     everything = (
         "SELECT r.user_id, i.item_id FROM nightrec_ratings r, nightrec_items i WHERE r.user_id <> 'u0'"
     )
-    message = refusal(site.fill(**good), sources={"exclusions": everything})
+    message = refusal(shop.fill(**good), sources={"exclusions": everything})
     assert re.match(r"The users who would get a list shrank by 99%.*sources\.exclusions", message)
 
 
@@ -139,8 +141,8 @@ def test_a_run_that_was_rolled_back_is_no_baseline(shop):
         assert shop.fill(RATINGS[:400]).run(**QUICK).record.counts["run"]["baseline"] == baseline
 
 
-def test_ordinary_change_passes(site):
-    site.fill(RATINGS, items=ITEMS, exclusions=EXCLUSIONS).run(**QUICK)
+def test_ordinary_change_passes(shop):
+    shop.fill(RATINGS, items=ITEMS, exclusions=EXCLUSIONS).run(**QUICK)
     winter = [(item, None, number >= 80) for number, (item, _, _) in enumerate(ITEMS)]
     spring = ITEMS[70:] + [(f"new{item}", None, True) for item in range(70)]
     for change in [
@@ -151,7 +153,7 @@ def test_ordinary_change_passes(site):
         {"ratings": [], "events": as_events(RATINGS)},
         {"events": as_events(RATINGS) + as_events(stars(seed=1), "view")},
     ]:
-        counts = site.fill(**change).run(**QUICK).record.counts
+        counts = shop.fill(**change).run(**QUICK).record.counts
         assert counts["listed"]["users"] == 100
     assert counts["dataset"]["events"] == 2000
 
