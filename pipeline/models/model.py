@@ -84,6 +84,10 @@ class Model(ABC):
     def rules_for_own_list(self, rules: Rules) -> Rules:
         return rules
 
+    def for_visitors(self, likes: Floats) -> Floats | None:
+        """From each item's likes, the scores for a visitor's shelf, if best-sellers are wrong there."""
+        return None
+
     def own_lists(self, users: Indices, length: int, rules: Rules) -> Lists:
         return self.scores(users).best(length, self.rules_for_own_list(rules))
 

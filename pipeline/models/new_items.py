@@ -51,6 +51,9 @@ class NewItems(LinkModel):
     def describe(self, scores: ProductScores, candidates: Lists) -> Sequence[Floats]:
         return [scores.at(candidates.items), follow(self._history.taken, self._of_rare, candidates).recent]
 
+    def for_visitors(self, likes: Floats) -> Floats:
+        return np.asarray(likes @ self.links, np.float64)
+
     def reasons(self, scores: ProductScores, lists: Lists) -> Reasons:
         similar = by_likeness(self._alike, self._history.likes, lists).otherwise(
             super().reasons(scores, lists)

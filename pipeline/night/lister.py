@@ -32,10 +32,14 @@ class Control(NamedTuple):
 class Filler:
     """The popular items of a shelf, in order: its visitors' lists, and what fills its short ones."""
 
-    def __init__(self, shelf: Shelf, popular: Popular) -> None:
+    def __init__(self, shelf: Shelf, popular: Popular, model: Model | None) -> None:
         rules, _, boosts = self._request = shelf.request
-        order = popular.order[rules.listable[popular.order]]
-        self.scores: Floats = popular.likes if boosts is None else popular.likes * boosts
+        own = model.for_visitors(popular.likes) if model and shelf.name else None
+        scores, is_open = (
+            (popular.likes, rules.listable) if own is None else (own, rules.listable & (own > 0))
+        )
+        order = popular.order[is_open[popular.order]]
+        self.scores: Floats = scores if boosts is None else scores * boosts
         order = order[np.argsort(-self.scores[order], kind="stable")]
         # An item that is there for its boost alone is not popular.
         self._is_popular = (popular.likes > 0) & (

@@ -44,7 +44,9 @@ def fit_models(
     assert isinstance(popular, Popular)
     slots = [
         Slot(shelf, request, filler)
-        for shelf, filler in ((shelf, Filler(shelf, popular)) for shelf in site.shelves)
+        for shelf, filler in (
+            (shelf, Filler(shelf, popular, models.get(shelf.model))) for shelf in site.shelves
+        )
         for request in shelf.requests(context.history)
     ]
     stored = [name for name in dict.fromkeys(config.also_store) if name in models]

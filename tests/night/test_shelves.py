@@ -101,6 +101,15 @@ def test_a_shelf_of_items_to_buy_again_holds_nothing_else(clubs):
     assert "Jazz-1" not in clubs.listed("a")
 
 
+def test_a_visitors_shelf_of_new_items_holds_nothing_else_and_starts_with_the_largest_audience(clubs):
+    fewer = [row for row in RATINGS if club_of(row[0]) == "Opera" or int(row[0].split("fan")[1]) < 15]
+    clubs.fill(fewer).run(shelves={"new": {"model": "new_items"}})
+    new = {item for item, _, _ in club_features()} - {item for _, item, _ in fewer}
+    assert set(listed := shelf(clubs, "new", "")) <= new
+    assert set(listed[:2]) == {"Opera-20", "Opera-21"}
+    assert set(shelf(clubs, "new", "", "reason")) == {"Something new to try"}
+
+
 @pytest.mark.parametrize(
     ("config", "message"),
     [
