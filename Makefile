@@ -24,10 +24,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet uv
 
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --compile-bytecode --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/.%-installed: pyproject.toml | $(BIN)/uv

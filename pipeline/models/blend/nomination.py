@@ -21,7 +21,7 @@ class Nomination:
     def __init__(
         self, members: Mapping[str, Model], scores: Mapping[str, Scores], rules: Rules, width: int
     ) -> None:
-        self._members, self._scores, self._item_count = members, scores, len(rules.listable)
+        self._members, self._item_count = members, len(rules.listable)
         names = sorted(
             (name for name in members if members[name].nominations),
             key=lambda name: -members[name].nominations,
